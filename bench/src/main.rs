@@ -15,6 +15,9 @@ use clap::{Parser, ValueEnum};
 use report::Report;
 use scenarios::Scenario;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Measure tasan beside BullMQ and a Node Lambda
 #[derive(Parser)]
 #[command(after_help = "Run bench/build first.")]

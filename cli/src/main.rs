@@ -2,6 +2,9 @@ use std::{io, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Push reminders on the local second, and Teams kept to a policy
 #[derive(Parser)]
 #[command(name = "tasan", version, after_help = "Commands that talk to a stack read TASAN_URL and TASAN_API_KEY.")]

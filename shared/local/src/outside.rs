@@ -8,7 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{Request, Response, Uri};
 use jiff::Timestamp;
 use tasan_platform::{Error, Outgoing, Queue, Queues, Record, Timers, Transport, TransportError};
 use tokio::task::yield_now;
@@ -80,10 +80,7 @@ impl Outside {
                 tracing::error!(%error, "the local scheduler refused a timer");
                 TransportError::NotSent
             }),
-            Call::Http { request, timeout } => {
-                let fake = request.uri().host().and_then(|host| self.fakes.get(host));
-                fake.unwrap_or(&self.network).send(*request, timeout).await
-            }
+            Call::Http { request, timeout } => self.transport_to(request.uri()).send(*request, timeout).await,
         };
         yield_now().await;
         reply
@@ -96,6 +93,10 @@ impl Outside {
             Some((hook, invocation)) => hook.around(&invocation, call, self).await,
             None => self.perform(call).await,
         }
+    }
+
+    fn transport_to(&self, url: &Uri) -> &Arc<dyn Transport> {
+        url.host().and_then(|host| self.fakes.get(host)).unwrap_or(&self.network)
     }
 
     async fn acknowledged(&self, operation: &'static str, call: Call) -> tasan_platform::Result<()> {
@@ -164,5 +165,9 @@ impl Transport for Outside {
         // Also here, since a hook may hang.
         let call = self.call(Call::Http { request: Box::new(request), timeout });
         tokio::time::timeout(timeout, call).await.unwrap_or(Err(TransportError::TimedOut))
+    }
+
+    async fn connect(&self, like: Request<()>, count: usize) -> Result<(), TransportError> {
+        self.transport_to(like.uri()).connect(like, count).await
     }
 }
