@@ -4,7 +4,10 @@ use std::iter;
 
 use jiff::{SignedDuration, civil::Date};
 
-use super::form::{Cycle, MonthWeekday, Weekday};
+use super::{
+    form::{Cycle, MonthWeekday, Weekday},
+    validate::SEARCHED_DATES,
+};
 
 const HOURS_PER_DAY: i64 = 24;
 
@@ -36,6 +39,11 @@ impl Days {
     /// The chosen dates from `first` on.
     pub fn starting(&self, first: Date) -> impl Iterator<Item = Date> {
         self.candidates(first).filter(|date| self.includes(*date))
+    }
+
+    pub fn has_two_in_a_row(&self) -> bool {
+        let mut chosen = self.candidates(self.start).take(SEARCHED_DATES).filter(|date| self.includes(*date));
+        chosen.any(|date| date.tomorrow().is_ok_and(|next| self.includes(next)))
     }
 
     /// The dates worth testing. Leaping over rests keeps the search short for sparse schedules.

@@ -84,6 +84,15 @@ impl Schedule {
         Some(if self.crosses_midnight() { end.tomorrow().unwrap_or(end) } else { end })
     }
 
+    /// For an `every_minutes` window that starts again sooner after its last time than its step: that gap and the
+    /// step, in minutes on the wall clock. Every 300 minutes over the whole day gives `(240, 300)`.
+    pub fn restart_gap_minutes(&self) -> Option<(u32, u32)> {
+        let step = u32::try_from(self.form.every_minutes?).ok()?;
+        let gap = u32::from(self.minutes.first()? + MINUTES_PER_DAY - self.minutes.last()?);
+        // A step is at most a day, so a day of rest always makes room for it.
+        (gap < step && self.days.has_two_in_a_row()).then_some((gap, step))
+    }
+
     fn crosses_midnight(&self) -> bool {
         self.minutes.last().is_some_and(|last| *last >= MINUTES_PER_DAY)
     }

@@ -20,7 +20,7 @@ pub(super) const FIRST_YEAR: i16 = 1970;
 
 /// Dates tested before deciding that none will do. They span 55 years or more, about twice the 28 in which
 /// weekdays and months line up again.
-const SEARCHED_DATES: usize = 20_000;
+pub(super) const SEARCHED_DATES: usize = 20_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ScheduleError {

@@ -84,3 +84,24 @@ fn an_endless_schedule_stops_at_the_end_of_time() {
         assert_eq!(schedule.occurrences(&zone, Timestamp::MIN).next().unwrap().local.year(), 1970);
     }
 }
+
+#[test]
+fn a_window_that_starts_again_sooner_than_its_step_says_so() {
+    let cases = [
+        (300, ["00:00", "23:59"], json!({}), Some((240, 300))),
+        (240, ["00:00", "23:59"], json!({}), None),
+        (300, ["08:00", "22:00"], json!({}), None),
+        (420, ["20:00", "19:00"], json!({}), Some((180, 420))),
+        (1440, ["08:00", "09:00"], json!({}), None),
+        (300, ["00:00", "23:59"], json!({"days": ["mon", "wed"]}), None),
+        (300, ["00:00", "23:59"], json!({"days": ["mon", "sun"]}), Some((240, 300))),
+        (300, ["00:00", "23:59"], json!({"month_days": [1, 31]}), Some((240, 300))),
+        (300, ["00:00", "23:59"], json!({"start": "2027-01-01", "every_days": 2}), None),
+        (300, ["00:00", "23:59"], json!({"start": "2027-01-01", "end": "2027-01-01"}), None),
+    ];
+    for (step, between, mut form, gap) in cases {
+        (form["every_minutes"], form["between"]) = (json!(step), json!(between));
+        assert_eq!(schedule(form.clone()).restart_gap_minutes(), gap, "{form}");
+    }
+    assert_eq!(schedule(json!({"times": ["00:00", "23:00"]})).restart_gap_minutes(), None);
+}
