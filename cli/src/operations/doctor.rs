@@ -9,7 +9,7 @@ use tasan_reminders::{model::Reason, routes::DeliveryView};
 use super::{
     Half, check_some_half_is_reached,
     checks::{self, Check, State},
-    status, status_of,
+    status, status_of, teams_checks,
 };
 use crate::{
     client::Client,
@@ -29,7 +29,7 @@ async fn examine(client: &Client) -> Vec<Check> {
         let (state, reasons) = futures::try_join!(status::of_reminders(client), recent_reasons(client))?;
         Ok(checks::of_reminders(&state, &reasons))
     };
-    let teams = async { Ok(checks::of_teams(&status::of_teams(client).await?)) };
+    let teams = async { Ok(teams_checks::of_teams(&status::of_teams(client).await?)) };
     let (reminders, teams) = futures::join!(reminders, teams);
     let (reminders, teams) = (Half::of(reminders), Half::of(teams));
     let access = match (&reminders, &teams) {

@@ -8,6 +8,7 @@ mod redrive;
 mod send;
 mod sending;
 mod status;
+mod teams_checks;
 
 use anyhow::{Result, ensure};
 use reqwest::StatusCode;

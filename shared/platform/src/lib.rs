@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use error::{Error, Result};
 pub use metrics::Metrics;
-pub use notice::Notice;
+pub use notice::{Notice, NoticePush};
 pub use queues::{Batch, Outgoing, Queue, Queues, Record};
 pub use secrets::{Secret, Secrets};
 pub use table::Table;

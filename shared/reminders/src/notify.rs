@@ -100,14 +100,10 @@ impl Reminders {
     }
 
     pub(crate) async fn pass_on(&self, notice: Notice) -> Result<(), Problem> {
-        let Notice::TeamBlocked { user, team, key } = notice;
+        let tasan_platform::NoticePush { user, key, title, body, data } = notice.into_push();
         let user = self.user(&user.parse::<UserId>().map_err(|cause| Problem::invalid("notify", cause))?.key()).await?;
-        let content = Content {
-            title: Some("A team needs attention".into()),
-            body: Some(format!("Team {team} cannot be brought back to the policy.")),
-            data: [("team".to_owned(), team.into())].into_iter().collect(),
-            ..Content::default()
-        };
+        let content =
+            Content { title: Some(title), body: Some(body), data: data.into_iter().collect(), ..Content::default() };
         let category = self.settings().await?.category(&Name::built_in("custom"));
         self.notify(&user, &category, content, None, Some(&format!("notice {key}"))).await.map(drop)
     }

@@ -128,7 +128,7 @@ async fn a_newly_blocked_team_notifies_the_chosen_user_once_and_ten_an_hour_at_m
         let sent = tenant.queues.sent().into_iter().filter(|sent| sent.queue == Queue::Normal);
         let notices: Vec<Notice> = sent.filter_map(|sent| format::open(&sent.message.body).ok()).collect();
         assert_eq!(notices.len(), expected);
-        assert!(notices.iter().all(|Notice::TeamBlocked { user, .. }| user == "admin"));
+        assert!(notices.iter().all(|notice| matches!(notice, Notice::TeamBlocked { user, .. } if user == "admin")));
         assert_eq!(tenant.overview().await["counts"]["blocked"], blocked);
     }
 }
