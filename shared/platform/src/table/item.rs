@@ -1,11 +1,15 @@
 //! The one shape that every item has in DynamoDB.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::unknown::{Unknown, open_known, open_whole};
 use crate::{Result, format, random};
 
 pub(super) type Attributes = HashMap<String, AttributeValue>;
@@ -30,21 +34,34 @@ impl Key {
 }
 
 /// Names one write of an item. It is random, so a writer can recognise its own write when the SDK repeats it.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Rev(pub(super) String);
+/// That of an opened item carries what a later release stored in it to the write that expects it.
+#[derive(Debug, Clone, Default)]
+pub struct Rev {
+    id: String,
+    unknown: Option<Arc<Unknown>>,
+}
 
 impl Rev {
-    pub(super) fn fresh() -> Self {
-        Self(random::token(9))
-    }
-
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.id
     }
 }
 
+impl PartialEq for Rev {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Rev {}
+
 /// A value that is stored as the JSON body of an item.
 pub trait Item: Serialize + DeserializeOwned {
+    /// A variant of a later release is read as the first of these that its enum has, and otherwise as absent.
+    const STAND_INS: &[&str] = &[];
+    /// Fields that are maps in which an entry that only a later release can read is left out, and the rest go on.
+    const SEPARATE_ENTRIES: &[&str] = &[];
+
     /// When DynamoDB may delete it. That can take days, and until then it is still read.
     fn expires(&self) -> Option<Timestamp> {
         None
@@ -77,8 +94,17 @@ pub struct Row {
 
 impl Row {
     pub fn open<T: Item>(&self) -> Result<Stored<T>> {
-        let value = format::decode(self.version, &self.body, || format!("item {} {}", self.key.pk, self.key.sk))?;
-        Ok(Stored { key: self.key.clone(), rev: self.rev.clone(), value })
+        let open = |json: &str| match open_whole(json) {
+            Some(value) => Some((value, None)),
+            None => open_known(json).map(|(value, unknown)| (value, Some(Arc::new(unknown)))),
+        };
+        let what = || format!("item {} {}", self.key.pk, self.key.sk);
+        let (value, unknown) =
+            match Some(&self.body).filter(|_| self.version == format::VERSION).and_then(|it| open(it)) {
+                Some(opened) => opened,
+                None => (format::decode(self.version, &self.body, what)?, None),
+            };
+        Ok(Stored { key: self.key.clone(), rev: Rev { id: self.rev.id.clone(), unknown }, value })
     }
 
     /// For lists: a broken item is logged and left out.
@@ -98,7 +124,7 @@ impl Row {
                 ("sk", AttributeValue::S(text)) => row.key.sk = text,
                 ("ipk", AttributeValue::S(text)) => row.indexed_as.get_or_insert_default().pk = text,
                 ("isk", AttributeValue::S(text)) => row.indexed_as.get_or_insert_default().sk = text,
-                ("rev", AttributeValue::S(text)) => row.rev = Rev(text),
+                ("rev", AttributeValue::S(text)) => row.rev.id = text,
                 ("body", AttributeValue::S(text)) => row.body = text,
                 ("v", AttributeValue::N(number)) => row.version = number.parse().unwrap_or_default(),
                 ("expires", AttributeValue::N(number)) => row.expires = number.parse().ok(),
@@ -122,10 +148,19 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    pub fn of<T: Item>(value: &T) -> Self {
+    pub fn of<T: Item>(value: &T, read: Option<&Rev>) -> Self {
+        let unknown = read.and_then(|read| read.unknown.clone());
+        let body = match &unknown {
+            Some(unknown) => {
+                let mut tree = serde_json::to_value(value).expect("stored types have string keys");
+                unknown.put_back(&mut tree);
+                tree.to_string()
+            }
+            None => format::encode(value),
+        };
         Self {
-            rev: Rev::fresh(),
-            body: format::encode(value),
+            rev: Rev { id: random::token(9), unknown },
+            body,
             expires: value.expires(),
             indexed_as: value.indexed_as(),
         }
@@ -136,7 +171,7 @@ impl Contents {
         let text = |text: &String| AttributeValue::S(text.clone());
         [
             ("v", Some(AttributeValue::N(format::VERSION.to_string()))),
-            ("rev", Some(text(&self.rev.0))),
+            ("rev", Some(text(&self.rev.id))),
             ("body", Some(text(&self.body))),
             ("expires", self.expires.map(|expires| AttributeValue::N(expires.as_second().to_string()))),
             ("ipk", self.indexed_as.as_ref().map(|index| text(&index.pk))),

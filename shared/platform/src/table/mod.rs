@@ -7,6 +7,7 @@ mod gather;
 mod item;
 mod read;
 mod statements;
+mod unknown;
 mod write;
 
 use std::{sync::Arc, time::Duration};

@@ -19,7 +19,8 @@ pub struct Put {
 
 impl Put {
     pub fn new<T: Item>(key: Key, value: &T, read: Option<&Stored<T>>) -> Self {
-        Self { key, contents: Contents::of(value), read: read.map(|stored| stored.rev.clone()) }
+        let read = read.map(|stored| stored.rev.clone());
+        Self { key, contents: Contents::of(value, read.as_ref()), read }
     }
 
     /// Every value is a parameter, so stored text never becomes part of a statement.
@@ -35,7 +36,7 @@ impl Put {
             }
             text.push_str(r#" WHERE "pk"=? AND "sk"=? AND "rev"=?"#);
             parameters.extend(key.map(|(_, value)| value));
-            parameters.push(AttributeValue::S(read.0.clone()));
+            parameters.push(AttributeValue::S(read.as_str().into()));
         } else {
             text.extend(["INSERT INTO \"", table, "\" VALUE "]);
             let present = self.contents.attributes().into_iter().filter_map(|(name, value)| Some((name, value?)));

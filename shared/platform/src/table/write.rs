@@ -47,7 +47,7 @@ pub struct Write {
 
 impl Write {
     pub fn put<T: Item>(key: Key, value: &T, expect: Expect) -> Self {
-        let contents = Contents::of(value);
+        let contents = Contents::of(value, if let Expect::Rev(read) = &expect { Some(read) } else { None });
         Self { item: Some(contents.item(key.clone())), key, rev: contents.rev, expect }
     }
 
@@ -61,7 +61,7 @@ impl Write {
 
     /// Each condition also accepts this very write, because the SDK repeats one whose reply was lost.
     fn condition(&self) -> (Option<String>, Option<Attributes>) {
-        let value = |name: &str, rev: &Rev| (name.to_owned(), AttributeValue::S(rev.0.clone()));
+        let value = |name: &str, rev: &Rev| (name.to_owned(), AttributeValue::S(rev.as_str().into()));
         let own = value(":own", &self.rev);
         let (expression, values) = match (&self.expect, self.item.is_some()) {
             (Expect::Anything, _) => return (None, None),
