@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tasan_platform::http::Listing;
-use tasan_reminders::model::UserId;
+use tasan_reminders::domain::UserId;
 use tempfile::NamedTempFile;
 
 use crate::{

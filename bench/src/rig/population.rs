@@ -19,7 +19,7 @@ pub const BODY: &str = "Log what you ate, and how you feel this morning.";
 /// The reminders' first occurrence: 2025-03-03T09:00Z.
 pub const DUE: Timestamp = Timestamp::constant(1_740_992_400, 0);
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
-pub const MOST_REMINDERS: usize = tasan_reminders::model::MAX_REMINDERS;
+pub const MOST_REMINDERS: usize = tasan_reminders::domain::MAX_REMINDERS;
 /// The largest rows must fit the limit on a request's bytes.
 const ROWS_PER_REQUEST: usize = 600;
 

@@ -12,7 +12,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tasan_local::{Function, Options};
 use tasan_platform::table::Key;
-use tasan_reminders::{Tick, model::DeliveryId};
+use tasan_reminders::{Tick, domain::DeliveryId};
 
 use super::{
     FEW_USERS,

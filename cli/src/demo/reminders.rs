@@ -14,8 +14,8 @@ use tasan_local::{Function, Halves, Options, Stack};
 use tasan_platform::{Clock, format};
 use tasan_reminders::{
     Tick,
-    model::{Inactive, Reason, Status},
-    routes::{DeliveryView, DeviceView},
+    api::{DeliveryView, DeviceView},
+    domain::{Inactive, Reason, Status},
 };
 
 use super::{serve, until};

@@ -28,8 +28,8 @@ use reqwest::Method;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tasan_reminders::{
-    model::Category,
-    routes::{Assumed, ImportReport},
+    api::{Assumed, ImportReport},
+    domain::Category,
 };
 
 use self::{

@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use tasan_reminders::routes::Assumed;
+use tasan_reminders::api::Assumed;
 
 use super::wave::{Row, Subject};
 

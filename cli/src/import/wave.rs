@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, value::RawValue};
 use tasan_platform::http::MAX_BODY_BYTES;
-use tasan_reminders::routes::MAX_IMPORT_ROWS;
+use tasan_reminders::api::MAX_IMPORT_ROWS;
 
 use super::{lines, reader::Entry};
 

@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
 use serde::Serialize;
 use tasan_platform::backlog::Backlog;
 use tasan_reminders::{
-    model::Reason,
-    routes::{ExpoAccess, Health},
+    api::{ExpoAccess, Health},
+    domain::Reason,
 };
 
 use super::{sending, status::RemindersState};

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use reqwest::StatusCode;
 use tasan_platform::http::Listing;
-use tasan_reminders::{model::Reason, routes::DeliveryView};
+use tasan_reminders::{api::DeliveryView, domain::Reason};
 
 use super::{
     Half, check_some_half_is_reached,

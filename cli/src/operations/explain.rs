@@ -7,8 +7,8 @@ use reqwest::StatusCode;
 use serde::Serialize;
 use tasan_platform::http::Listing;
 use tasan_reminders::{
-    model::{Mode, Name, Preferences, ReminderSpec, Sending, Status, UserId},
-    routes::{DeliveryView, DeviceView, Upcoming},
+    api::{DeliveryView, DeviceView, Upcoming},
+    domain::{Mode, Name, Preferences, ReminderSpec, Sending, Status, UserId},
 };
 
 use super::{reasons, sending, status_of};

@@ -1,8 +1,8 @@
 //! What became of a delivery and why, in plain sentences.
 
 use tasan_reminders::{
-    model::{Inactive, Reaction, Reason, Status},
-    routes::DeliveryView,
+    api::DeliveryView,
+    domain::{Inactive, Reaction, Reason, Status},
 };
 
 use crate::terminal::{counted, time};

@@ -6,8 +6,8 @@ use reqwest::Method;
 use serde_json::json;
 use tasan_platform::random;
 use tasan_reminders::{
-    model::{Name, Status, UserId},
-    routes::DeliveryView,
+    api::DeliveryView,
+    domain::{Name, Status, UserId},
 };
 
 use super::reasons;

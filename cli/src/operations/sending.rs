@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use itertools::Itertools;
-use tasan_reminders::model::{Mode, Name, Sending};
+use tasan_reminders::domain::{Mode, Name, Sending};
 
 use crate::{
     client::Client,

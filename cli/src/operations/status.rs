@@ -3,7 +3,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 use tasan_platform::backlog::Backlog;
-use tasan_reminders::routes::{Counts, Health, Stats};
+use tasan_reminders::api::{Counts, Health, Stats};
 use tasan_teams::api::Overview;
 
 use super::{Half, check_some_half_is_reached, sending};

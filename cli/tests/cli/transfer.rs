@@ -19,7 +19,7 @@ use tasan_platform::{
     Clock,
     table::{Expect, Item, Key, Write},
 };
-use tasan_reminders::model::UserId;
+use tasan_reminders::domain::UserId;
 
 use crate::{
     dev::eventually,

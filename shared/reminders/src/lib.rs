@@ -3,15 +3,15 @@
 //! Hints and queue messages only say where to look, and may be stale or repeated. The user's document says what is
 //! wanted, and a conditional write on the delivery decides who sends it.
 
+pub mod api;
 mod dispatch;
-mod keys;
-pub mod model;
+pub mod domain;
 mod notify;
 mod receipts;
 mod retire;
-pub mod routes;
+mod schedule;
 mod stats;
-mod timetable;
+mod store;
 mod users;
 pub mod work;
 
@@ -19,14 +19,14 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 pub use receipts::Check;
+pub use schedule::{RECURRING, Tick};
 use tasan_platform::{
     Platform, Result, Table,
     lambda::{parsed_variable, variable},
     pacer::{Pacer, Rate},
 };
-pub use timetable::{RECURRING, Tick};
 
-use crate::model::Settings;
+use crate::{domain::Settings, store::keys};
 
 /// Reading a hundred of the largest user documents at once would take over 64 MB.
 const DOCUMENTS_PER_READ: usize = 50;
@@ -75,8 +75,8 @@ pub struct Reminders {
     config: Arc<Config>,
     expo: Arc<tasan_expo::Client>,
     pacer: Option<Pacer>,
-    known_minutes: timetable::KnownMinutes,
-    marked_minutes: timetable::MarkedMinutes,
+    known_minutes: schedule::KnownMinutes,
+    marked_minutes: schedule::MarkedMinutes,
 }
 
 impl Reminders {

@@ -9,8 +9,9 @@ use tasan_platform::{
 };
 
 use crate::{
-    Reminders, keys,
-    model::{Category, Content, Delivery, DeliveryId, Name, User, UserId},
+    Reminders,
+    domain::{Category, Content, Delivery, DeliveryId, Name, User, UserId},
+    store::keys,
     work::{Entry, Target, Wake},
 };
 

@@ -9,10 +9,11 @@ use tasan_expo::{Receipt, SendError};
 use tasan_platform::{Batch, Error, Outgoing, Queue, Record, Result, Secret, queues::MAX_DELAY, table::Contention};
 
 use crate::{
-    Reminders, keys,
-    model::{Delivery, Inactive, Reason, Status, is_default},
+    Reminders,
+    domain::{Delivery, Inactive, Reason, Status, is_default},
     retire::Sent,
     stats::Tally,
+    store::keys,
 };
 
 const KEPT_BY_EXPO: SignedDuration = SignedDuration::from_hours(24);

@@ -8,8 +8,9 @@ use tasan_platform::{
 };
 
 use crate::{
-    Reminders, keys,
-    model::{Delivery, DeliveryId, Device, DeviceId, Inactive, Status, User, UserKey},
+    Reminders,
+    domain::{Delivery, DeliveryId, Device, DeviceId, Inactive, Status, User, UserKey},
+    store::keys,
 };
 
 const STRIKES_TO_RETIRE: usize = 3;

@@ -7,8 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use tasan_platform::table::Key;
 
 use crate::{
-    Reminders, keys,
-    model::{Delivery, Name, Reason, Status},
+    Reminders,
+    domain::{Delivery, Name, Reason, Status},
+    store::keys,
 };
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(400 * 24);

@@ -10,7 +10,7 @@ use tasan_platform::{Notice, Outgoing, Queue, Record, Result, queues::MAX_DELAY}
 
 use crate::{
     Reminders,
-    model::{DeliveryId, UserKey, is_default},
+    domain::{DeliveryId, UserKey, is_default},
 };
 
 /// A message comes at least this long before its entries are due, and dispatch waits out the rest.

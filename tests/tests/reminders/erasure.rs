@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde_json::json;
 use tasan_local::{Call, Hook, Invocation, Outside, Reply, topology::TABLE};
-use tasan_reminders::model::UserId;
+use tasan_reminders::domain::UserId;
 
 use crate::support::*;
 

@@ -3,7 +3,7 @@ use serde_json::json;
 use tasan_local::Function;
 use tasan_platform::{Outgoing, Queue};
 use tasan_reminders::{
-    model::UserId,
+    domain::UserId,
     work::{Entry, Page, Target, Work},
 };
 use tasan_tests::instant;

@@ -13,8 +13,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{App, PageQuery, Reply, UserPath};
 use crate::{
-    Reminders, keys,
-    model::{Delivery, DeliveryId, DeviceResult, Moment, Name, Reaction, Reason, Status, UserId, UserKey},
+    Reminders,
+    domain::{Delivery, DeliveryId, DeviceResult, Moment, Name, Reaction, Reason, Status, UserId, UserKey},
+    store::keys,
 };
 
 /// Deliveries are stored by local time and listed by instant. These bound how far the two can differ: by the zone,

@@ -12,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{App, Author, PageQuery, Reply, UserPath};
 use crate::{
     Reminders,
-    model::{Device, DeviceId, DevicePlatform, DeviceSpec, Inactive, User, UserId, UserKey},
+    domain::{Device, DeviceId, DevicePlatform, DeviceSpec, Inactive, User, UserId, UserKey},
     users::no_such_user,
 };
 

@@ -18,8 +18,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{App, Reply, UserPath};
 use crate::{
-    Reminders, keys,
-    model::{Delivery, User, UserKey},
+    Reminders,
+    domain::{Delivery, User, UserKey},
+    store::keys,
     users::no_such_user,
 };
 

@@ -8,7 +8,7 @@ use tasan_platform::Secret;
 use utoipa::ToSchema;
 
 use super::{App, Reply};
-use crate::{dispatch::Outage, keys, model::Sending, timetable::Progress};
+use crate::{dispatch::Outage, domain::Sending, schedule::Progress, store::keys};
 
 /// Asking for a receipt that does not exist tests the access and pushes nothing.
 const NO_SUCH_TICKET: &str = "00000000-0000-4000-8000-000000000000";

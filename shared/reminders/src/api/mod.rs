@@ -31,7 +31,7 @@ pub use upcoming::Upcoming;
 use utoipa::{IntoParams, OpenApi};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use crate::{Reminders, model::UserId};
+use crate::{Reminders, domain::UserId};
 
 type App = axum::extract::State<Reminders>;
 type Author = Extension<Caller>;
@@ -40,7 +40,7 @@ type Fields = Map<String, Value>;
 
 /// Types that only parameters name, which the routes do not collect by themselves.
 #[derive(OpenApi)]
-#[openapi(components(schemas(UserId, crate::model::Moment, crate::model::DeliveryId, crate::model::DeviceId)))]
+#[openapi(components(schemas(UserId, crate::domain::Moment, crate::domain::DeliveryId, crate::domain::DeviceId)))]
 struct ParameterTypes;
 
 impl Reminders {

@@ -17,8 +17,9 @@ use utoipa::ToSchema;
 
 use super::{App, Author, DeliveryView, Fields, Reply, UserPath};
 use crate::{
-    Reminders, keys,
-    model::{Content, Moment, Name, User},
+    Reminders,
+    domain::{Content, Moment, Name, User},
+    store::keys,
 };
 
 const FURTHEST_AHEAD: SignedDuration = SignedDuration::from_hours(2 * 366 * 24);

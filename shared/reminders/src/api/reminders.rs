@@ -6,7 +6,7 @@ use utoipa::IntoParams;
 use super::{App, Author, Fields, PageQuery, Reply, UserPath, check_same_id, patched};
 use crate::{
     Reminders,
-    model::{Name, ReminderSpec, User, UserId},
+    domain::{Name, ReminderSpec, User, UserId},
     users::no_such_user,
 };
 

@@ -14,9 +14,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{App, DeliveryView, Reply};
 use crate::{
-    keys,
-    model::{Delivery, Moment, Status},
+    domain::{Delivery, Moment, Status},
     stats::{LATENESS_BANDS, LATENESS_SUM, hour_label},
+    store::keys,
 };
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);

@@ -16,9 +16,10 @@ use super::{
     deliveries::{DeliveryPath, DeliveryView, no_such_delivery},
 };
 use crate::{
-    Reminders, keys,
-    model::{Delivery, DeliveryId, Reaction, User},
+    Reminders,
+    domain::{Delivery, DeliveryId, Reaction, User},
     stats::Tally,
+    store::keys,
 };
 
 const MAX_SNOOZE_MINUTES: u32 = 1440;

@@ -7,8 +7,9 @@ use utoipa::IntoParams;
 
 use super::{App, Author, Fields, PageQuery, Reply, check_same_id, patched};
 use crate::{
-    Reminders, keys,
-    model::{Category, Name, Sending, Settings},
+    Reminders,
+    domain::{Category, Name, Sending, Settings},
+    store::keys,
 };
 
 #[derive(Deserialize, IntoParams)]

@@ -8,8 +8,9 @@ use utoipa::IntoParams;
 
 use super::{App, Author, PageQuery, Reply, check_same_id};
 use crate::{
-    Reminders, keys,
-    model::{Name, Template},
+    Reminders,
+    domain::{Name, Template},
+    store::keys,
 };
 
 /// A template can take a quarter of a megabyte, and a reply must stay under Lambda's six.

@@ -14,8 +14,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::{App, Reply, UserPath};
 use crate::{
     dispatch::DailyCount,
-    keys,
-    model::{Delivery, DeliveryId, LAST_YEAR, MAX_REMINDERS, Mode, Moment, Name, Reason, Settings, Status, User},
+    domain::{Delivery, DeliveryId, LAST_YEAR, MAX_REMINDERS, Mode, Moment, Name, Reason, Settings, Status, User},
+    store::keys,
 };
 
 #[derive(Deserialize, IntoParams)]

@@ -4,8 +4,8 @@ use tasan_platform::http::{Body, Listing, Params, Preconditions, Segments, Tagge
 
 use super::{App, Author, Fields, PageQuery, Reply, UserPath, check_same_id, patched};
 use crate::{
-    keys,
-    model::{Preferences, Settings, User, UserId},
+    domain::{Preferences, Settings, User, UserId},
+    store::keys,
     users::no_such_user,
 };
 

@@ -15,8 +15,8 @@ use super::{
     run::Run,
 };
 use crate::{
-    keys,
-    model::{Claim, Delivery, DeliveryId, Device, Reason, Status, User},
+    domain::{Claim, Delivery, DeliveryId, Device, Reason, Status, User},
+    store::keys,
     work::{Entry, Target, Wake},
 };
 

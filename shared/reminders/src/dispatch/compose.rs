@@ -4,7 +4,7 @@ use jiff::civil::DateTime;
 use tasan_expo::{MAX_PAYLOAD_BYTES, Message, PushToken};
 use tasan_platform::{digest, http::Problem};
 
-use crate::model::{Category, Content, Delivery, DeliveryId, Device, Name, Reason, Template, Text, User};
+use crate::domain::{Category, Content, Delivery, DeliveryId, Device, Name, Reason, Template, Text, User};
 
 /// A template of this name replaces the generic text of discreet mode.
 pub(super) const DISCREET_TEMPLATE: &str = "discreet";

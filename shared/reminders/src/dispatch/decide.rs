@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Category, Content, Delivery, DeviceId, Mode, Reaction, Reason, Status, User};
+use crate::domain::{Category, Content, Delivery, DeviceId, Mode, Reaction, Reason, Status, User};
 
 const HOLD_CHECKED_EVERY: Duration = Duration::from_secs(20);
 

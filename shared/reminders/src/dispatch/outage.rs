@@ -11,7 +11,7 @@ use tasan_platform::{
 };
 
 use super::{prepare::Push, run::Run, send::Exchange};
-use crate::{keys, model::Reason};
+use crate::{domain::Reason, keys};
 
 const LONGEST_PAUSE_SECONDS: u64 = 30;
 /// With nothing left to probe with, an outage is forgotten, so that it cannot delay the next burst.

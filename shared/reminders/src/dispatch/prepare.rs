@@ -17,9 +17,9 @@ use super::{
     run::Run,
 };
 use crate::{
-    keys,
-    model::{Category, Claim, Delivery, DeliveryId, Settings, Status, Template, User},
+    domain::{Category, Claim, Delivery, DeliveryId, Settings, Status, Template, User},
     retire::Sent,
+    store::keys,
     work::{Entry, Target},
 };
 

@@ -12,7 +12,7 @@ use super::{
     send::Exchange,
 };
 use crate::{
-    model::{Answer, Delivery, DeviceId, Reason},
+    domain::{Answer, Delivery, DeviceId, Reason},
     receipts::{Check, OpenTicket},
     work::Entry,
 };

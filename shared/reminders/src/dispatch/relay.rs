@@ -14,8 +14,8 @@ use tasan_platform::{
 
 use super::run::Run;
 use crate::{
-    keys,
-    model::UserKey,
+    domain::UserKey,
+    store::keys,
     work::{Entry, Relay, Target, Wake},
 };
 

@@ -11,7 +11,7 @@ use tasan_platform::{Error, lock, table::Gatherer};
 
 use crate::{
     Reminders,
-    model::UserKey,
+    domain::UserKey,
     stats::Tally,
     work::{Entry, Wake},
 };

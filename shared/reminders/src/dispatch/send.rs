@@ -8,7 +8,7 @@ use tasan_expo::{Code, SEND_TIMEOUT, SendError, Ticket};
 use tasan_platform::Secret;
 
 use super::{prepare::Push, run::Run};
-use crate::model::{Answer, Reason};
+use crate::domain::{Answer, Reason};
 
 /// A decision older than this at the moment of sending is checked against the store again.
 const FRESH_FOR: SignedDuration = SignedDuration::from_millis(900);

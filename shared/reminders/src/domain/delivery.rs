@@ -12,7 +12,7 @@ use super::{
     Content, DeliveryId, DeviceId, MAX_DEVICES, Moment, Name, OnDoubt, Reason, Settings, Status, User, UserId,
     is_default,
 };
-use crate::keys;
+use crate::store::keys;
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 const MAX_RESENDS: u8 = 2;

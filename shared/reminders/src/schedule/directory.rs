@@ -15,7 +15,7 @@ use tasan_platform::{
 };
 
 use super::{MINUTE, minute_of};
-use crate::{Reminders, keys};
+use crate::{Reminders, store::keys};
 
 /// What a save plans for a minute that it brings in. The sweep plans the rest.
 const PLANNED_BY_A_SAVE: SignedDuration = SignedDuration::from_mins(60);

@@ -17,8 +17,9 @@ use super::{
     hints::{ClockHint, InstantHint, MinuteMark},
 };
 use crate::{
-    Reminders, keys,
-    model::{Settings, is_default},
+    Reminders,
+    domain::{Settings, is_default},
+    store::keys,
     work::{Entry, Target, Wake},
 };
 

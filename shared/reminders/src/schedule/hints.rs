@@ -16,8 +16,9 @@ use tasan_platform::{
 
 use super::{Progress, SWEPT_PAST, minute_of};
 use crate::{
-    Reminders, keys,
-    model::{Name, User, UserKey},
+    Reminders,
+    domain::{Name, User, UserKey},
+    store::keys,
     work::{Entry, Target, Wake},
 };
 

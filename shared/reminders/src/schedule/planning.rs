@@ -11,7 +11,7 @@ use tasan_platform::{
 };
 
 use super::{FIRES_AHEAD, MINUTE, SWEPT_PAST, Tick, fan_out::is_finished};
-use crate::{Reminders, keys};
+use crate::{Reminders, store::keys};
 
 const PLANNED_DAILY: SignedDuration = SignedDuration::from_hours(48);
 const PLANNED_BY_THE_SWEEP: SignedDuration = SignedDuration::from_mins(15);

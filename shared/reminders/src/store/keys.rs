@@ -4,7 +4,7 @@ use jiff::{Timestamp, civil::Date};
 use tasan_calendar::{LocalTime, Zone};
 use tasan_platform::{digest, table::Key};
 
-use crate::model::{DeliveryId, Device, DeviceId, Name, Status, UserKey};
+use crate::domain::{DeliveryId, Device, DeviceId, Name, Status, UserKey};
 
 pub const TEMPLATES: &str = "templates";
 pub const DIRECTORY: &str = "directory";

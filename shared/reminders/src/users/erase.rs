@@ -13,8 +13,9 @@ use tasan_platform::{
 
 use super::ownership::owned_by;
 use crate::{
-    Reminders, keys,
-    model::{Delivery, User, UserKey},
+    Reminders,
+    domain::{Delivery, User, UserKey},
+    store::keys,
     work::Work,
 };
 

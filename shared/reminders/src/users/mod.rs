@@ -15,9 +15,10 @@ use tasan_platform::{
 };
 
 use crate::{
-    Reminders, keys,
-    model::{User, UserKey},
-    timetable::LEAD,
+    Reminders,
+    domain::{User, UserKey},
+    schedule::LEAD,
+    store::keys,
     work::{Entry, Target, WRITE_AHEAD, Wake},
 };
 

@@ -9,8 +9,9 @@ use tasan_platform::{
 };
 
 use crate::{
-    Reminders, keys,
-    model::{Inactive, User, UserKey},
+    Reminders,
+    domain::{Inactive, User, UserKey},
+    store::keys,
 };
 
 #[derive(Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use tasan_platform::{
     table::{Expect, Item, Query, Write},
 };
 
-use crate::{Reminders, keys, model::UserKey};
+use crate::{Reminders, domain::UserKey, store::keys};
 
 #[derive(Serialize, Deserialize)]
 struct RollEntry {}

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tasan_local::{Call, Function, Halves, Hook, Invocation, Outside, Reply};
 use tasan_platform::format;
-use tasan_reminders::{RECURRING, Tick, model::UserId, work::Work};
+use tasan_reminders::{RECURRING, Tick, domain::UserId, work::Work};
 use tasan_tests::{TestApp, template};
 
 use super::scene::utc;

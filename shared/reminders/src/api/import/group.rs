@@ -9,9 +9,10 @@ use super::{
     row::{Known, Row},
 };
 use crate::{
-    Reminders, keys,
-    model::{Delivery, User, UserId},
-    routes::Reply,
+    Reminders,
+    api::Reply,
+    domain::{Delivery, User, UserId},
+    store::keys,
     users::no_such_user,
 };
 

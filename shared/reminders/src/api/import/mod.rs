@@ -15,7 +15,7 @@ use tasan_platform::http::{Body, Problem};
 use utoipa::ToSchema;
 
 use super::{App, Author, Reply, settings::category_from};
-use crate::{Reminders, keys, model::Name};
+use crate::{Reminders, domain::Name, store::keys};
 
 pub const MAX_IMPORT_ROWS: usize = 1000;
 const GROUPS_AT_ONCE: usize = 2;

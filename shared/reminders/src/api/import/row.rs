@@ -13,11 +13,11 @@ use tasan_platform::{
 
 use super::Assumed;
 use crate::{
-    keys,
-    model::{Delivery, Device, DeviceId, DeviceSpec, Name, ReminderSpec, Settings, Template, User, UserId, UserKey},
-    routes::{
+    api::{
         Fields, Reply, devices::new_registration, patched, templates::no_such_template, typed, users::with_preferences,
     },
+    domain::{Delivery, Device, DeviceId, DeviceSpec, Name, ReminderSpec, Settings, Template, User, UserId, UserKey},
+    store::keys,
     users::no_such_user,
 };
 

@@ -1,0 +1,3 @@
+//! Where and how everything is stored.
+
+pub mod keys;
