@@ -19,6 +19,8 @@ Parameters:
   GraphClientId: {Description: Client id of the Entra app (Teams only), Type: String, Default: ""}
   ExpoUrl: {Description: Base of the push service, Type: String, Default: "https://exp.host"}
   ExpoRate: {Description: Notifications a second; 0 turns pacing off, Type: Number, MinValue: 0, Default: 600}
+  Apns: {Description: Push straight to Apple, Type: String, AllowedValues: [enabled, disabled], Default: disabled}
+  Fcm: {Description: Push straight to Google, Type: String, AllowedValues: [enabled, disabled], Default: disabled}
   ReceiptDelay: {Description: Seconds before the first receipt check, Type: Number, MinValue: 0, Default: 900}
   GraphUrl: {Description: Base of Microsoft Graph, Type: String, Default: "https://graph.microsoft.com"}
   LoginUrl: {Description: Base of its token service, Type: String, Default: "https://login.microsoftonline.com"}
@@ -39,6 +41,8 @@ Rules:
 
 Conditions:
   HasReminders: !Not [!Equals [!Ref Halves, teams]]
+  HasApns: !And [!Condition HasReminders, !Equals [!Ref Apns, enabled]]
+  HasFcm: !And [!Condition HasReminders, !Equals [!Ref Fcm, enabled]]
   HasTeams: !Not [!Equals [!Ref Halves, reminders]]
   HasEntraApp: !And [!Condition HasTeams, !Not [!Equals [!Ref GraphClientId, ""]]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
@@ -159,6 +163,16 @@ Resources:
     Condition: HasReminders
     Properties: {Description: Expo's access token if the project asks for one, SecretString: unset}
 
+  ApnsKey:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasApns
+    Properties: {Description: "JSON with the team_id, key_id and private_key of an APNs key", SecretString: unset}
+
+  FcmServiceAccount:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasFcm
+    Properties: {Description: The JSON key file of a Firebase service account, SecretString: unset}
+
   UrgentQueue:
     Type: AWS::SQS::Queue
     Condition: HasReminders
@@ -260,6 +274,8 @@ Resources:
           TASAN_OIDC_AUDIENCE: !Ref OidcAudience
           TASAN_EXPO_URL: !Ref ExpoUrl # `tasan doctor` tries the access.
           TASAN_EXPO_TOKEN_SECRET: !Ref ExpoAccessToken
+          TASAN_APNS_KEY_SECRET: !If [HasApns, !Ref ApnsKey, ""]
+          TASAN_FCM_ACCOUNT_SECRET: !If [HasFcm, !Ref FcmServiceAccount, ""]
       Events:
         V1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/{proxy+}"}}
         Console: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/console"}}
@@ -284,7 +300,13 @@ Resources:
                    dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem]
                 Resource: !GetAtt Table.Arn
               - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listed"}
-              - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: [!Ref ApiKeys, !Ref ExpoAccessToken]}
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Ref ApiKeys
+                  - !Ref ExpoAccessToken
+                  - !If [HasApns, !Ref ApnsKey, !Ref AWS::NoValue]
+                  - !If [HasFcm, !Ref FcmServiceAccount, !Ref AWS::NoValue]
               # For `tasan status` and `tasan redrive`. SQS moves dead letters with the caller's own permissions.
               - Effect: Allow
                 Action: [sqs:GetQueueAttributes, sqs:SendMessage]
@@ -359,6 +381,8 @@ Resources:
         Variables:
           TASAN_EXPO_URL: !Ref ExpoUrl
           TASAN_EXPO_TOKEN_SECRET: !Ref ExpoAccessToken
+          TASAN_APNS_KEY_SECRET: !If [HasApns, !Ref ApnsKey, ""]
+          TASAN_FCM_ACCOUNT_SECRET: !If [HasFcm, !Ref FcmServiceAccount, ""]
           TASAN_EXPO_RATE: !Ref ExpoRate
           TASAN_RECEIPT_DELAY: !Ref ReceiptDelay
       Events:
@@ -399,7 +423,12 @@ Resources:
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: [!GetAtt UrgentQueue.Arn, !GetAtt NormalQueue.Arn]
               - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt ReceiptsQueue.Arn}
-              - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref ExpoAccessToken}
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Ref ExpoAccessToken
+                  - !If [HasApns, !Ref ApnsKey, !Ref AWS::NoValue]
+                  - !If [HasFcm, !Ref FcmServiceAccount, !Ref AWS::NoValue]
 
   ReceiptsFunction:
     Type: AWS::Serverless::Function
@@ -936,6 +965,8 @@ Outputs:
   Url: {Description: TASAN_URL, Value: !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"}
   ApiKeysSecret: {Description: Holds TASAN_API_KEY under "admin", Value: !Ref ApiKeys}
   ExpoTokenSecret: {Condition: HasReminders, Description: Takes Expo's access token, Value: !Ref ExpoAccessToken}
+  ApnsKeySecret: {Condition: HasApns, Description: Takes the APNs key, Value: !Ref ApnsKey}
+  FcmAccountSecret: {Condition: HasFcm, Description: Takes the Firebase key file, Value: !Ref FcmServiceAccount}
   GraphSecret: {Condition: HasTeams, Description: Takes the Entra app's client secret, Value: !Ref GraphClientSecret}
   TableName: {Description: Outlives the stack, Value: !Ref Table}
   LogGroup: {Description: The logs of all functions, Value: !Ref Logs}

@@ -18,18 +18,29 @@ pub const UNSET: &str = "unset";
 pub enum Secret {
     ApiKeys,
     ExpoAccessToken,
+    ApnsKey,
+    FcmServiceAccount,
     ClientState,
     GraphClientSecret,
 }
 
 impl Secret {
-    pub const ALL: [Self; 4] = [Self::ApiKeys, Self::ExpoAccessToken, Self::ClientState, Self::GraphClientSecret];
+    pub const ALL: [Self; 6] = [
+        Self::ApiKeys,
+        Self::ExpoAccessToken,
+        Self::ApnsKey,
+        Self::FcmServiceAccount,
+        Self::ClientState,
+        Self::GraphClientSecret,
+    ];
 
     /// The environment variable that holds the secret's ARN.
     pub fn variable(self) -> &'static str {
         match self {
             Self::ApiKeys => "TASAN_API_KEYS_SECRET",
             Self::ExpoAccessToken => "TASAN_EXPO_TOKEN_SECRET",
+            Self::ApnsKey => "TASAN_APNS_KEY_SECRET",
+            Self::FcmServiceAccount => "TASAN_FCM_ACCOUNT_SECRET",
             Self::ClientState => "TASAN_CLIENT_STATE_SECRET",
             Self::GraphClientSecret => "TASAN_GRAPH_SECRET",
         }

@@ -69,7 +69,7 @@ async fn secret(platform: &Platform, request: &[u8]) -> Option<Json<Value>> {
     let sample = match secret {
         Secret::ApiKeys => Some(json!({"sample": SAMPLE_API_KEY}).to_string()),
         Secret::ClientState => Some(SAMPLE_CLIENT_STATE.into()),
-        Secret::ExpoAccessToken | Secret::GraphClientSecret => None,
+        Secret::ExpoAccessToken | Secret::ApnsKey | Secret::FcmServiceAccount | Secret::GraphClientSecret => None,
     };
     if let Some(sample) = sample {
         return Some(Json(json!({"SecretString": sample})));
