@@ -155,7 +155,7 @@ pub(super) struct Embedded {
 
 impl Embedded {
     pub async fn open(journal: Option<&Path>, clock: Clock, bells: Bells, usage: Arc<Usage>) -> anyhow::Result<Self> {
-        let journal = journal.map(Journal::open).transpose().context("cannot read the queues' journal")?;
+        let journal = journal.map(Journal::open).transpose().context("cannot open the queues' journal")?;
         let left_over: Vec<Entry> = journal.iter().flat_map(Journal::pending).cloned().collect();
         let handler = RustackSqsHandler::new(Arc::new(RustackSqs::new(SqsConfig::default())));
         let rustack = Arc::new(Rustack { handler, journal: journal.map(Mutex::new), clock, bells, usage });

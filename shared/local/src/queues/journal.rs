@@ -1,7 +1,7 @@
 //! A file of the messages that are queued and not yet handled, so that killing the process loses none.
 //!
 //! Lines reach the operating system before a send returns. They are not flushed to the disk: the journal outlives
-//! the process, not a power cut.
+//! the process, not a power cut. After a write has failed, as on a full disk, the next one writes the file anew.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -36,6 +36,8 @@ pub(crate) struct Journal {
     path: PathBuf,
     file: File,
     lines: usize,
+    /// A write failed, so the file lacks lines and may end in the middle of one.
+    is_torn: bool,
     sent: u64,
     /// With each message, its place in the order of sending.
     live: HashMap<String, (u64, Entry)>,
@@ -46,13 +48,21 @@ pub(crate) struct Journal {
 impl Journal {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().create(true).append(true).open(path)?;
-        let mut journal =
-            Self { path: path.into(), file, lines: 0, sent: 0, live: HashMap::new(), deleted_early: HashSet::new() };
+        let mut journal = Self {
+            path: path.into(),
+            file,
+            lines: 0,
+            is_torn: false,
+            sent: 0,
+            live: HashMap::new(),
+            deleted_early: HashSet::new(),
+        };
         // A last line without its end was cut off by a kill, before its send was acknowledged.
         for line in fs::read(path)?.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
-            match serde_json::from_slice::<Line<Entry, String>>(line)? {
-                Line::Sent(entry) => journal.keep(entry),
-                Line::Deleted(id) => drop(journal.live.remove(&id)),
+            match read_line(&String::from_utf8_lossy(line)) {
+                Some(Line::Sent(entry)) => journal.keep(entry),
+                Some(Line::Deleted(id)) => drop(journal.live.remove(&id)),
+                None => tracing::warn!("left out a line of the queues' journal that cannot be read"),
             }
         }
         journal.rewrite()?;
@@ -68,9 +78,9 @@ impl Journal {
 
     pub fn sent(&mut self, mut entries: Vec<Entry>) -> io::Result<()> {
         entries.retain(|entry| !self.deleted_early.remove(&entry.id));
-        self.append(entries.iter().map(Line::Sent))?;
-        entries.into_iter().for_each(|entry| self.keep(entry));
-        Ok(())
+        // The queue has them even if the write fails.
+        entries.iter().for_each(|entry| self.keep(entry.clone()));
+        self.append(entries.iter().map(Line::Sent))
     }
 
     pub fn deleted<'a>(&mut self, ids: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
@@ -86,18 +96,29 @@ impl Journal {
     }
 
     fn append<'a>(&mut self, lines: impl ExactSizeIterator<Item = Line<&'a Entry, &'a str>>) -> io::Result<()> {
+        if self.is_torn {
+            return self.rewrite();
+        }
         self.lines += lines.len();
-        write_lines(&self.file, lines)
+        write_lines(&self.file, lines).inspect_err(|_| self.is_torn = true)
     }
 
     fn rewrite(&mut self) -> io::Result<()> {
         let draft = self.path.with_extension("new");
         let file = File::create(&draft)?;
-        write_lines(&file, self.pending().into_iter().map(Line::Sent))?;
+        // Half a draft would keep a full disk full.
+        write_lines(&file, self.pending().into_iter().map(Line::Sent)).inspect_err(|_| drop(file.set_len(0)))?;
         fs::rename(draft, &self.path)?;
-        (self.file, self.lines) = (file, self.live.len());
+        (self.file, self.lines, self.is_torn) = (file, self.live.len(), false);
         Ok(())
     }
+}
+
+/// In a file that was written to after a tear, a whole line follows a piece of another. No string holds the start
+/// of a line, since its quotes would be escaped.
+fn read_line(text: &str) -> Option<Line<Entry, String>> {
+    let start = text.rfind(r#"{"sent":"#).max(text.rfind(r#"{"deleted":"#))?;
+    serde_json::from_str(&text[start..]).ok()
 }
 
 fn write_lines<'a>(file: &File, lines: impl Iterator<Item = Line<&'a Entry, &'a str>>) -> io::Result<()> {
@@ -134,6 +155,39 @@ mod tests {
 
         Journal::open(&path).unwrap().sent(entries(["d"])).unwrap();
         assert_eq!(reopened(&path), entries(["c", "a", "d"]));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_disk_that_is_full_for_a_moment_loses_nothing() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("queues.jsonl");
+        let mut journal = Journal::open(&path).unwrap();
+        journal.sent(entries(["a", "b"])).unwrap();
+        journal.file.write_all(br#"{"sent":{"id":"#).unwrap();
+        let full = File::options().write(true).open("/dev/full").unwrap();
+        let file = std::mem::replace(&mut journal.file, full);
+        journal.sent(entries(["c"])).unwrap_err();
+        fs::create_dir(path.with_extension("new")).unwrap();
+        journal.deleted(["a"]).unwrap_err();
+
+        fs::remove_dir(path.with_extension("new")).unwrap();
+        journal.file = file;
+        journal.sent(entries(["d"])).unwrap();
+        assert_eq!(reopened(&path), entries(["b", "c", "d"]));
+    }
+
+    #[test]
+    fn a_file_torn_at_any_byte_opens_with_every_line_that_was_written_whole() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("queues.jsonl");
+        let [a, torn, b] = ["a", "törn", r#"{"sent":"#]
+            .map(|id| serde_json::to_string(&Line::<_, &str>::Sent(&entries([id])[0])).unwrap() + "\n");
+        for piece in (0..torn.len()).map(|length| &torn.as_bytes()[..length]) {
+            let file = [a.as_bytes(), piece, b.as_bytes(), b"\0\0\n", piece, piece, b"{\"deleted\":\"a\"}\n"];
+            fs::write(&path, file.concat()).unwrap();
+            assert_eq!(reopened(&path), entries([r#"{"sent":"#]));
+        }
     }
 
     #[test]
