@@ -1,5 +1,6 @@
 //! [`TestApp`]: the whole stack in virtual time, used through its HTTP API. Run tests with `start_paused = true`.
 
+pub mod function;
 pub mod template;
 
 use std::{ops::Deref, time::Duration};

@@ -8,17 +8,19 @@ use aws_config::{
 };
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use aws_sdk_sqs::config::ProvideCredentials;
+use axum::Router;
 use jiff::Timestamp;
+use lambda_http::{Adapter, aws_lambda_events::apigw::ApiGatewayV2httpRequest, request::LambdaRequest};
 pub use lambda_runtime::Error as Failure;
-use lambda_runtime::{LambdaEvent, service_fn};
+use lambda_runtime::{LambdaEvent, service_fn, tower::ServiceExt};
 use serde_json::Value;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::{
     Batch, Clock, Error, Metrics, Network, Platform, Queue, Record, Result, Secret, Secrets, Table,
     auth::{Authenticator, Oidc},
+    http::{encoded_path, finish},
     queues::Sqs,
-    quiet_sdk::WithoutStatistics,
     secrets::SecretsManager,
     timers::Scheduler,
 };
@@ -75,13 +77,10 @@ pub async fn platform() -> Result<Platform> {
         (None, None) => None,
         _ => return Err(Error::Configuration("set both TASAN_OIDC_ISSUER and TASAN_OIDC_AUDIENCE, or neither".into())),
     };
-    // These two are called for every webhook and every push.
-    let dynamodb = aws_sdk_dynamodb::config::Builder::from(&aws).interceptor(WithoutStatistics).build();
-    let sqs = aws_sdk_sqs::config::Builder::from(&aws).interceptor(WithoutStatistics).build();
     let text = |name| variable(name).unwrap_or_default();
     Ok(Platform {
-        table: Table::new(aws_sdk_dynamodb::Client::from_conf(dynamodb), &text("TASAN_TABLE")),
-        queues: Arc::new(Sqs::new(aws_sdk_sqs::Client::from_conf(sqs), variables(&Queue::ALL, Queue::variable))),
+        table: Table::new(aws_sdk_dynamodb::Client::new(&aws), &text("TASAN_TABLE")),
+        queues: Arc::new(Sqs::new(aws_sdk_sqs::Client::new(&aws), variables(&Queue::ALL, Queue::variable))),
         timers: Arc::new(Scheduler {
             client: aws_sdk_scheduler::Client::new(&aws),
             group: text("TASAN_SCHEDULE_GROUP"),
@@ -97,7 +96,17 @@ pub async fn platform() -> Result<Platform> {
 }
 
 pub async fn serve_http(routes: OpenApiRouter) -> Result<(), Failure> {
-    lambda_http::run(crate::http::finish(routes)).await
+    let routes = &finish(routes);
+    lambda_runtime::run(service_fn(|event: LambdaEvent<ApiGatewayV2httpRequest>| async move {
+        let (mut request, context) = event.into_parts();
+        let (path, router) = match encoded_path(&request) {
+            Ok(path) => (path, routes.clone()),
+            Err(problem) => ("/".into(), Router::new().fallback(async || problem)),
+        };
+        request.raw_path = Some(path);
+        Adapter::from(router).oneshot(LambdaEvent::new(LambdaRequest::ApiGatewayV2(request), context)).await
+    }))
+    .await
 }
 
 /// `handle` returns the ids of the records that must come again.

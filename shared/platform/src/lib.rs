@@ -10,7 +10,6 @@ pub mod metrics;
 mod notice;
 pub mod pacer;
 pub mod queues;
-mod quiet_sdk;
 pub mod secrets;
 pub mod table;
 pub mod timers;

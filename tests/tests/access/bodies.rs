@@ -70,7 +70,7 @@ async fn a_forgotten_body_resets_nothing() {
     let app = TestApp::at(START).await;
     app.put("/v1/categories/meal", json!({"daily_cap": 3})).await.ok();
     for path in ["/v1/categories/meal", "/v1/teams/policy"] {
-        app.request("PUT", path, &[], None).await.assert_problem(400, "body: expected a JSON object");
+        app.request("PUT", path, &[], None).await.assert_problem(400, "request: expected a JSON object");
     }
     assert_eq!(app.get("/v1/categories/meal").await.ok()["daily_cap"], 3);
 }

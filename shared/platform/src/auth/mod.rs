@@ -16,7 +16,10 @@ use utoipa_axum::router::OpenApiRouter;
 
 pub use self::oidc::Oidc;
 use self::oidc::UserTokens;
-use crate::{Clock, Platform, Secret, Secrets, Transport, http::Problem};
+use crate::{
+    Clock, Platform, Secret, Secrets, Transport,
+    http::{Problem, refuse_stray_queries},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -82,7 +85,7 @@ fn unauthorized(cause: &str) -> Problem {
 
 /// Lets through only callers who may use `half`. A user's token reaches only routes whose `{user}` is that user.
 pub fn guard(routes: OpenApiRouter, platform: &Platform, half: Scope) -> OpenApiRouter {
-    routes.route_layer(from_fn_with_state((platform.auth.clone(), half), admit))
+    refuse_stray_queries(routes).route_layer(from_fn_with_state((platform.auth.clone(), half), admit))
 }
 
 async fn admit(

@@ -12,6 +12,8 @@ use serde::de::DeserializeOwned;
 use super::Problem;
 
 pub const MAX_BODY_BYTES: usize = 1 << 20;
+/// What a refusal calls the JSON as a whole. `body` is a field of a push.
+pub const WHOLE_BODY: &str = "request";
 
 /// A JSON body. An empty one reads as `{}` in a `POST`; elsewhere that would reset what is stored.
 pub struct Body<T>(pub T);
@@ -22,12 +24,14 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let may_be_empty = request.method() == Method::POST;
         let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => Problem::new(status, "body: larger than the limit of 1 MiB"),
-            _ => Problem::invalid("body", "it could not be read"),
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                Problem::new(status, format!("{WHOLE_BODY}: larger than the limit of 1 MiB"))
+            }
+            _ => Problem::invalid(WHOLE_BODY, "it could not be read"),
         })?;
         // serde would also fill a struct from an array, by position.
         if bytes.trim_ascii_start().starts_with(b"[") || (bytes.is_empty() && !may_be_empty) {
-            return Err(Problem::invalid("body", "expected a JSON object"));
+            return Err(Problem::invalid(WHOLE_BODY, "expected a JSON object"));
         }
         parse_json(if bytes.is_empty() { b"{}" } else { &bytes }).map(Self)
     }
@@ -35,8 +39,8 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
 pub fn parse_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Problem> {
     let mut reader = serde_json::Deserializer::from_slice(json);
-    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| at_its_field("body", &error))?;
-    reader.end().map_err(|error| Problem::invalid("body", error))?;
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| at_its_field(WHOLE_BODY, &error))?;
+    reader.end().map_err(|error| Problem::invalid(WHOLE_BODY, error))?;
     Ok(value)
 }
 

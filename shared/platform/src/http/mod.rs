@@ -2,15 +2,19 @@
 //! the local stack turns it into a server with [`finish`].
 
 mod extract;
+mod gateway;
 mod listing;
 mod preconditions;
 mod problem;
+mod stray_query;
 
 use axum::{Router, http::StatusCode};
-pub use extract::{Body, MAX_BODY_BYTES, Params, Segments, parse_json};
+pub use extract::{Body, MAX_BODY_BYTES, Params, Segments, WHOLE_BODY, parse_json};
+pub(crate) use gateway::encoded_path;
 pub use listing::{Listing, PageQuery, Paging};
 pub use preconditions::{Preconditions, Tagged};
 pub use problem::Problem;
+pub(crate) use stray_query::refuse_stray_queries;
 use utoipa_axum::router::OpenApiRouter;
 
 /// Answers unknown routes and methods with problem documents, and bounds the size of bodies.

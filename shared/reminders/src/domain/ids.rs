@@ -57,11 +57,11 @@ fn is_dot_segment(text: &str) -> bool {
 checked_text!(
     /// What the identity provider calls the user.
     UserId,
-    "a user id has 1 to 256 bytes, with no spaces and none of / \\ ? # %",
+    "a user id has 1 to 256 bytes, with no spaces and none of / \\ ? %",
     // API Gateway decodes the path before we see it, so these could not be told from its structure.
     |text| (1..=256).contains(&text.len())
         && !is_dot_segment(text)
-        && !text.contains(|letter: char| letter.is_whitespace() || letter.is_control() || "/\\?#%".contains(letter))
+        && !text.contains(|letter: char| letter.is_whitespace() || letter.is_control() || "/\\?%".contains(letter))
 );
 
 checked_text!(
