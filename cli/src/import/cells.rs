@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use super::{
     Dialect, excerpt,
     moments::{date, date_and_time, dates, times},
+    numbers::number,
 };
 
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const ORDINALS: [&str; 5] = ["first", "second", "third", "fourth", "fifth"];
-const DASHES: [char; 4] = ['-', '–', '—', '−'];
+pub const DASHES: [char; 4] = ['-', '–', '—', '−'];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -110,12 +111,6 @@ fn switch(text: &str) -> Result<bool, String> {
         "false" | "f" | "no" | "n" | "off" | "0" => Ok(false),
         _ => Err(not_a("true or false", text)),
     }
-}
-
-/// `1.000` is left to fail, since it may be a thousand.
-fn number(text: &str) -> Result<i64, String> {
-    let whole = [".0", ",0", ".00", ",00"].iter().find_map(|zeros| text.strip_suffix(zeros)).unwrap_or(text);
-    whole.replace(DASHES, "-").parse().map_err(|_| not_a("a whole number", text))
 }
 
 fn ordinal(text: &str) -> Result<i64, String> {

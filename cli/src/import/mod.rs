@@ -5,8 +5,11 @@ mod columns;
 mod flat;
 mod lines;
 mod moments;
+mod numbers;
+mod postgres;
 mod reader;
 mod rehearsal;
+mod report;
 mod sheet;
 #[cfg(test)]
 mod tests;
@@ -36,11 +39,13 @@ use self::{
     moments::DateOrder,
     reader::Reader,
     rehearsal::Rehearsal,
+    report::Report,
+    sheet::Format,
     wave::{Refusal, Row, Wave},
 };
 use crate::{
     client::{Client, Connection},
-    terminal::{self, counted, plain},
+    terminal::{counted, plain},
 };
 
 #[derive(clap::Args)]
@@ -49,9 +54,15 @@ use crate::{
 pub struct Options {
     /// CSV or JSON Lines, such as `tasan export` writes; - reads standard input
     file: PathBuf,
-    /// Check every row against the stack, and write nothing
+    /// Check every row against the stack, say what would be replaced and kept, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Also overwrite the reminders and settings that were edited or deleted in tasan [default: keep them]
+    #[arg(long)]
+    replace: bool,
+    /// How cells are written [default: csv, refusing rows that may be postgres]
+    #[arg(long, value_name = "FORMAT")]
+    format: Option<Format>,
     /// How to read dates such as 01/03/2027 [default: refuse those that are ambiguous]
     #[arg(long, value_name = "ORDER")]
     date_order: Option<DateOrder>,
@@ -61,7 +72,7 @@ pub struct Options {
     /// The file's encoding, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
-    /// Print a line of JSON for each refused row, and one with the totals
+    /// Print a line of JSON for each refused row and each difference, and one with the totals
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -75,6 +86,7 @@ fn encoding(label: &str) -> Result<&'static Encoding> {
 /// What it takes to read a file's cells, besides the cells.
 #[derive(Debug, Default)]
 struct Dialect {
+    format: Option<Format>,
     date_order: Option<DateOrder>,
     ignored: Vec<String>,
     categories: BTreeSet<String>,
@@ -110,44 +122,33 @@ fn open_with_progress(path: &Path) -> Result<(Box<dyn Read>, ProgressBar)> {
     Ok((Box::new(bar.wrap_read(input)), bar))
 }
 
-#[derive(Default, Serialize)]
-struct Totals {
-    imported: usize,
-    refused: usize,
-    dry_run: bool,
-}
-
 struct Import {
     client: Client,
     /// Only in a dry run.
     rehearsal: Option<Rehearsal>,
     bar: ProgressBar,
-    json: bool,
-    totals: Totals,
+    replace: bool,
+    report: Report,
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let Options { file, dry_run, date_order, ignore_column: ignored, encoding, json, connection } = options;
+    let Options { file, dry_run, replace, format, date_order, ignore_column: ignored, encoding, json, connection } =
+        options;
     let name = plain(&file.display().to_string());
     let (input, bar) = open_with_progress(&file).with_context(|| format!("cannot open {name}"))?;
     let client = connection.client()?;
     let categories = client.list::<Category>(&["v1", "categories"], &[]).await?;
     let categories = categories.iter().map(|category| category.name.to_string()).collect();
-    let reader = Reader::open(decoded(input, encoding), Dialect { date_order, ignored, categories });
+    let reader = Reader::open(decoded(input, encoding), Dialect { format, date_order, ignored, categories });
     let reader = reader.with_context(|| format!("nothing was imported from {name}"))?;
 
-    let totals = Totals { dry_run, ..Totals::default() };
-    let mut import = Import { client, rehearsal: dry_run.then(Rehearsal::default), bar, json, totals };
+    let report = Report::new(dry_run, json);
+    let mut import = Import { client, rehearsal: dry_run.then(Rehearsal::default), bar, replace, report };
     let finished = import.all_of(reader).await;
     import.bar.finish_and_clear();
-    let Totals { imported, refused, .. } = import.totals;
+    let Report { imported, refused, .. } = import.report;
     finished.with_context(|| format!("stopped after {}; it is safe to run this again", counted(imported, "row")))?;
-    let summary = match dry_run {
-        _ if json => terminal::json_line(&import.totals)?,
-        true => format!("{} would be imported. Nothing was written.", counted(imported, "row")),
-        false => format!("Imported {}.", counted(imported, "row")),
-    };
-    writeln!(io::stdout(), "{summary}")?;
+    writeln!(io::stdout(), "{}", import.report.summary()?)?;
     ensure!(refused == 0, "{} refused; mend the file and run this again", counted(refused, "row"));
     ensure!(imported > 0, "{name} has a header and no rows");
     Ok(())
@@ -168,6 +169,7 @@ impl Import {
     async fn send(&mut self, Wave { batches, mut refusals, .. }: Wave) -> Result<()> {
         let batches: Vec<_> = batches.into_iter().map(|batch| batch.rows).filter(|rows| !rows.is_empty()).collect();
         let reports = try_join_all(batches.iter().map(|rows| self.request(rows))).await?;
+        let mut differences = Vec::new();
         for (rows, report) in batches.iter().zip(reports) {
             let mut errors = report.errors.into_iter().peekable();
             for (index, row) in rows.iter().enumerate() {
@@ -178,12 +180,16 @@ impl Import {
                     rehearsal.note_accepted(row);
                 }
             }
-            self.totals.imported += report.imported;
+            self.report.imported += report.imported;
+            differences.extend(report.differences.into_iter().filter_map(|it| Some((rows.get(it.row)?.line, it))));
         }
         refusals.sort_by_key(|refusal| refusal.line);
-        self.totals.refused += refusals.len();
-        self.bar.set_message(counted(self.totals.imported, "row"));
-        self.bar.suspend(|| refusals.iter().try_for_each(|refusal| self.report(refusal)))
+        differences.sort_by_key(|(line, _)| *line);
+        self.bar.set_message(counted(self.report.imported, "row"));
+        self.bar.suspend(|| {
+            differences.iter().try_for_each(|(line, difference)| self.report.difference(*line, difference))?;
+            refusals.iter().try_for_each(|refusal| self.report.refusal(refusal))
+        })
     }
 
     async fn request(&self, rows: &[Row]) -> Result<ImportReport> {
@@ -191,21 +197,15 @@ impl Import {
         struct Request<'a> {
             rows: Vec<&'a RawValue>,
             dry_run: bool,
+            replace: bool,
             assume: Option<Assumed>,
         }
         let body = Request {
             rows: rows.iter().map(|row| &*row.json).collect(),
             dry_run: self.rehearsal.is_some(),
+            replace: self.replace,
             assume: self.rehearsal.as_ref().map(|rehearsal| rehearsal.assumed_for(rows)),
         };
         self.client.send_patiently(|| self.client.request(Method::POST, &["v1", "import"]).json(&body)).await
-    }
-
-    fn report(&self, refusal: &Refusal) -> Result<()> {
-        Ok(if self.json {
-            writeln!(io::stdout(), "{}", terminal::json_line(refusal)?)
-        } else {
-            writeln!(io::stderr(), "line {}: {}", refusal.line, plain(&refusal.error))
-        }?)
     }
 }

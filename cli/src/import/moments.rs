@@ -1,5 +1,6 @@
 //! Times of day and dates in the spellings that spreadsheets give them. What could mean two things is refused.
 
+use itertools::Itertools;
 use jiff::civil::Date;
 use tasan_calendar::LocalTime;
 
@@ -37,7 +38,11 @@ fn is_digits(text: &str) -> bool {
 
 /// Each as `HH:MM`.
 pub fn times(text: &str) -> Result<Vec<String>, String> {
-    let text = text.to_lowercase().replace("a.m.", "am").replace("p.m.", "pm");
+    let mut text = text.to_lowercase().split_whitespace().join(" ");
+    for (written, half) in [("a. m", "am"), ("a.m", "am"), ("am.", "am"), ("p. m", "pm"), ("p.m", "pm"), ("pm.", "pm")]
+    {
+        text = text.replace(written, half);
+    }
     let mut words = items(&text).peekable();
     let mut times = Vec::new();
     while let Some(word) = words.next() {
@@ -57,6 +62,7 @@ fn time(text: &str) -> Option<LocalTime> {
             // To a spreadsheet, these are 06:00 and 12:00.
             "0.25" | "0.50" => None,
             _ if text.len() == 4 && is_digits(text) => format!("{}:{}", &text[..2], &text[2..]).parse().ok(),
+            _ if text.contains(':') => text.parse().ok(),
             _ => text.replace(['.', 'h'], ":").parse().ok(),
         };
     };

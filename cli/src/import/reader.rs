@@ -10,6 +10,7 @@ use super::{
     columns::{self, Column},
     flat,
     lines::{self, Line, Lines},
+    numbers::make_whole,
     sheet::Sheet,
 };
 
@@ -42,7 +43,7 @@ impl<R: BufRead> Reader<R> {
             line => line.starts_with(b"{"),
         };
         lines.put_back(vec![first]);
-        let sheet = if is_json { None } else { Some(Sheet::open(&mut lines, &dialect.ignored)?) };
+        let sheet = if is_json { None } else { Some(Sheet::open(&mut lines, &dialect)?) };
         Ok(Self { lines, sheet, dialect })
     }
 
@@ -52,7 +53,7 @@ impl<R: BufRead> Reader<R> {
         };
         Ok(sheet.next(&mut self.lines)?.map(|(line, cells)| {
             let cells = cells.map(|cells| cells.into_iter().map(|(column, text)| (column, text.into())).collect());
-            Entry { line, is_flat: true, row: cells.and_then(|cells| flat::nest(cells, &self.dialect)) }
+            Entry { line, is_flat: true, row: cells.and_then(|cells| flat::nest(cells, &self.dialect)).map(make_whole) }
         }))
     }
 
@@ -65,7 +66,7 @@ impl<R: BufRead> Reader<R> {
             }
             fields => (true, fields.and_then(|fields| self.nest(fields))),
         };
-        Entry { line: line.number, is_flat, row }
+        Entry { line: line.number, is_flat, row: row.map(make_whole) }
     }
 
     fn nest(&self, fields: Map<String, Value>) -> Result<Value, String> {

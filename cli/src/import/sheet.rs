@@ -1,4 +1,5 @@
-//! CSV: finding the header, and cutting rows into cells so that a broken row takes no other with it.
+//! CSV and PostgreSQL's text format: finding the header, and cutting rows into cells so that a broken row
+//! takes no other with it.
 
 use std::io::{self, BufRead};
 
@@ -7,27 +8,40 @@ use csv_core::{ReadRecordResult, ReaderBuilder};
 use itertools::Itertools;
 
 use super::{
+    Dialect,
     columns::{self, Column},
     lines::{self, Line, Lines, MAX_LINE_BYTES},
+    postgres,
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const LINES_SEARCHED_FOR_A_HEADER: usize = 20;
 const MAX_LINES_IN_A_ROW: usize = 100;
 
-struct Splitter(csv_core::Reader);
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    /// Quotes go around a special cell, and a backslash is itself
+    Csv,
+    /// PostgreSQL's text format: \n is a line break, and a quote is itself
+    Postgres,
+}
+
+struct Splitter {
+    csv: csv_core::Reader,
+    delimiter: u8,
+}
 
 impl Splitter {
     fn new(delimiter: u8) -> Self {
-        Self(ReaderBuilder::new().delimiter(delimiter).build())
+        Self { csv: ReaderBuilder::new().delimiter(delimiter).build(), delimiter }
     }
 
     /// `None` if the row ends inside quotes.
     fn split(&mut self, row: &[u8]) -> Option<Vec<Vec<u8>>> {
         let input = [row, b"\n"].concat();
         let (mut output, mut ends) = (vec![0; input.len()], vec![0; input.len()]);
-        self.0.reset();
-        let (result, _, _, count) = self.0.read_record(&input, &mut output, &mut ends);
+        self.csv.reset();
+        let (result, _, _, count) = self.csv.read_record(&input, &mut output, &mut ends);
         let bounds = [0].iter().chain(&ends[..count]).tuple_windows();
         (result == ReadRecordResult::Record).then(|| bounds.map(|(from, to)| output[*from..*to].to_vec()).collect())
     }
@@ -48,6 +62,7 @@ enum Heading {
 pub type Cells = Result<Vec<(Column, String)>, String>;
 
 pub struct Sheet {
+    format: Option<Format>,
     splitter: Splitter,
     names: Vec<String>,
     headings: Vec<Heading>,
@@ -55,18 +70,24 @@ pub struct Sheet {
 
 impl Sheet {
     /// The header is the first line to name `user` and another column. What stands above it is a title.
-    pub fn open(lines: &mut Lines<impl BufRead>, ignored: &[String]) -> Result<Self> {
-        let mut closest = (0, 0, Vec::new());
-        for _ in 0..LINES_SEARCHED_FOR_A_HEADER {
+    pub fn open(lines: &mut Lines<impl BufRead>, dialect: &Dialect) -> Result<Self> {
+        let ignored = &dialect.ignored;
+        let under = |line: &Line, format, splitter, names: Vec<String>| match headings(&names, ignored) {
+            Ok(headings) => Ok(Self { format, splitter, names, headings }),
+            Err(cause) => bail!("line {}: {cause}", line.number),
+        };
+        let (mut closest, mut searched) = ((0, 0, Vec::new()), 0);
+        while searched < LINES_SEARCHED_FOR_A_HEADER {
             let Some(line) = lines.next_filled()? else { break };
+            if let Some(names) = postgres::copied_columns(&line.bytes) {
+                return under(&line, Some(Format::Postgres), Splitter::new(b'\t'), names);
+            }
+            searched += usize::from(!postgres::is_preamble(&line.bytes));
             for mut splitter in DELIMITERS.map(Splitter::new) {
                 let names = splitter.headings(&line);
                 let known: Vec<_> = names.iter().filter_map(|name| Column::named(name).ok()).collect();
                 if known.len() > 1 && known.iter().any(Column::is_user) {
-                    return match headings(&names, ignored) {
-                        Ok(headings) => Ok(Self { splitter, names, headings }),
-                        Err(cause) => bail!("line {}: {cause}", line.number),
-                    };
+                    return under(&line, dialect.format, splitter, names);
                 }
                 if known.len() > closest.0 {
                     closest = (known.len(), line.number, names);
@@ -84,6 +105,9 @@ impl Sheet {
     pub fn next(&mut self, lines: &mut Lines<impl BufRead>) -> io::Result<Option<(u64, Cells)>> {
         while let Some(first) = lines.next_filled()? {
             let (number, is_ended) = (first.number, first.is_ended);
+            if self.format == Some(Format::Postgres) && first.bytes == postgres::END_OF_DATA {
+                return rest_of_dump(lines);
+            }
             let texts = self.texts(first, lines)?;
             // Files that were joined repeat their header.
             if texts.as_ref().is_ok_and(|texts| texts.iter().all(String::is_empty) || *texts == self.names) {
@@ -97,6 +121,9 @@ impl Sheet {
     fn texts(&mut self, first: Line, lines: &mut Lines<impl BufRead>) -> io::Result<Result<Vec<String>, String>> {
         if first.bytes.len() > MAX_LINE_BYTES {
             return Ok(Err(lines::too_long()));
+        }
+        if self.format == Some(Format::Postgres) {
+            return Ok(postgres::split(&first.bytes, self.splitter.delimiter).and_then(trimmed));
         }
         let (mut row, mut further) = (first.bytes, Vec::new());
         let mut cells = self.splitter.split(&row);
@@ -113,7 +140,12 @@ impl Sheet {
             lines.put_back(further);
             return Ok(Err("a quote (\") is opened and never closed".into()));
         };
-        Ok(cells.iter().map(|cell| Ok(lines::text(cell)?.trim().to_owned())).collect())
+        if self.format.is_none() && postgres::may_be_one(&row, self.splitter.delimiter) {
+            return Ok(
+                Err("a backslash or a quote here can be read in two ways; give --format postgres or csv".into()),
+            );
+        }
+        Ok(trimmed(cells))
     }
 
     fn under_headings(&self, texts: Vec<String>, is_ended: bool) -> Cells {
@@ -132,6 +164,19 @@ impl Sheet {
         }
         Ok(cells)
     }
+}
+
+fn trimmed(cells: Vec<Vec<u8>>) -> Result<Vec<String>, String> {
+    cells.iter().map(|cell| Ok(lines::text(cell)?.trim().to_owned())).collect()
+}
+
+/// Reads to the end, and refuses another table if there is one.
+fn rest_of_dump(lines: &mut Lines<impl BufRead>) -> io::Result<Option<(u64, Cells)>> {
+    let mut other_table = None;
+    while let Some(line) = lines.next_filled()? {
+        other_table = other_table.or(postgres::copied_columns(&line.bytes).map(|_| line.number));
+    }
+    Ok(other_table.map(|number| (number, Err("only the first table of a dump is read; import each by itself".into()))))
 }
 
 fn headings(names: &[String], ignored: &[String]) -> Result<Vec<Heading>, String> {

@@ -50,6 +50,14 @@ fn every_spelling_of_a_cell_gives_its_value() {
             "12:00 AM, 12:15 p.m., 1pm, 0730, 8h05, 23:59:00",
             json!(["00:00", "12:15", "13:00", "07:30", "08:05", "23:59"]),
         ),
+        (
+            "times",
+            "08:00:00.000, 9:00 p. m., 9:15\u{a0}a.\u{a0}m., 10:00 P.M",
+            json!(["08:00", "21:00", "09:15", "22:00"]),
+        ),
+        ("at", "2027-03-01 14:30:00.000000", json!("2027-03-01T14:30")),
+        ("at", "1.3.2027 2:30 p. m.", json!("2027-03-01T14:30")),
+        ("every_minutes", "120.0000", json!(120)),
         ("between", "8 AM – 8:30 PM", json!(["08:00", "20:30"])),
         ("quiet_hours", "22.00-7.00", json!({"from": "22:00", "to": "07:00"})),
         ("days", "Sat - Mon, wednesdays", json!(["sat", "sun", "mon", "wed"])),
@@ -79,7 +87,7 @@ fn what_could_mean_two_things_is_refused() {
     assert_eq!(cell("start", "01/03/2027", Some(DateOrder::Mdy)), Ok(json!("2027-01-03")));
     assert_eq!(cell("start", "1/3/27", Some(DateOrder::Dmy)), Ok(json!("2027-03-01")));
     let doubtful = [
-        ("times", &["9,15", "9.3", "0.25", "0.375", "13:00 PM", "24:00", "9:00:30"][..]),
+        ("times", &["9,15", "9.3", "0.25", "0.375", "13:00 PM", "24:00", "9:00:30", "9:00:00.5", "9:00.000"][..]),
         ("start", &["46447", "1/3/27", "2027-02-30", "2027-03-01 09:00", "2027-03-01T00:00:00+02:00"]),
         ("except", &["2027-03-01 01/03/2027"]),
         ("at", &["2027-03-01", "2027-03-01T14:30:00Z"]),
@@ -107,6 +115,55 @@ fn a_broken_row_is_reported_at_its_line_and_takes_no_other_with_it() {
         "15 the file ends after 1 of this row's 2 cells",
     ];
     assert_eq!(outline(text), expected);
+}
+
+#[test]
+fn a_whole_number_may_be_a_float_or_a_string_in_any_kind_of_row() {
+    for written in ["120.0", "\"120\"", "\"120.0\""] {
+        let schedule = format!(r#"{{"every_minutes": {written}, "month_days": [{written}]}}"#);
+        let flat = r#""user": "a", "reminder": "b", "category": "meal""#;
+        let file = [
+            format!(r#"{{{flat}, "every_minutes": {written}, "month_days": [{written}]}}"#),
+            format!(r#"{{{flat}, "schedule": {schedule}}}"#),
+            format!(r#"{{"user": "a", "reminder": {{"schedule": {schedule}, "vars": {{"every_minutes": "1"}}}}}}"#),
+        ];
+        let read = rows(file.join("\n"));
+        assert!(
+            read.iter().all(|row| row["reminder"]["schedule"] == json!({"every_minutes": 120, "month_days": [120]}))
+        );
+        assert_eq!(read[2]["reminder"]["vars"], json!({"every_minutes": "1"}));
+    }
+    assert_eq!(rows(r#"{"category": {"daily_cap": 1.5}}"#)[0]["category"]["daily_cap"], 1.5);
+}
+
+#[test]
+fn postgres_text_is_read_when_the_file_or_the_caller_says_so_and_refused_otherwise() {
+    let header = "user\treminder\tcategory\ttimes\ttitle\tbody\n";
+    let data = "a\tb\tmeal\t{08:00:00}\t\"D\" now\t\\N\na\tb\tmeal\t{08:00:00}\tC:\\\\new\t1\\n2\\t\\101\\x42\n";
+    let texts = |text: &str, format| -> Vec<_> {
+        let mut reader = Reader::open(text.as_bytes(), Dialect { format, ..Dialect::default() }).unwrap();
+        let entries = std::iter::from_fn(|| reader.next_entry().unwrap());
+        entries.map(|entry| entry.row.map(|row| json!([row["reminder"]["title"], row["reminder"]["body"]]))).collect()
+    };
+    let expected = [Ok(json!(["\"D\" now", null])), Ok(json!(["C:\\new", "1\n2\tAB"]))];
+    let file = format!("{header}{data}");
+    assert_eq!(texts(&file, Some(Format::Postgres)), expected);
+    assert_eq!(texts(&file, Some(Format::Csv))[1], Ok(json!(["C:\\\\new", "1\\n2\\t\\101\\x42"])));
+    assert!(texts(&file, None).iter().all(|row| row.as_ref().is_err_and(|cause| cause.contains("--format postgres"))));
+
+    let copy = "COPY public.r (user_id, reminder, category, \"time\", title, body) FROM stdin;";
+    let dump = format!("{}{copy}\n{data}\\.\n\n-- Done\n", "SET a = 0;\n".repeat(30));
+    assert_eq!(texts(&dump, None), expected);
+    assert!(texts(&dump.repeat(2), None)[2].as_ref().is_err_and(|cause| cause.contains("only the first table")));
+}
+
+#[test]
+fn a_device_can_be_on_any_provider() {
+    let read = rows(
+        "user,device,Device Token,provider,Bundle ID,environment,layout\na,d,0A1b,APNs,com.Example.app,Sandbox,plain\n",
+    );
+    let device = json!({"id": "d", "token": "0A1b", "provider": "apns", "app": "com.Example.app", "environment": "sandbox", "layout": "plain"});
+    assert_eq!(read[0]["device"], device);
 }
 
 #[test]

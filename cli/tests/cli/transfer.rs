@@ -96,9 +96,37 @@ async fn throttling_a_lost_answer_and_megabytes_of_rows_do_not_stop_an_import() 
     let served = Served::with(|_| {}, |router| router.layer(unreliable)).await;
     let rows = (0..500).map(|number| format!("ann,UTC,a,meal,09:00,{number},{}\n", "x".repeat(3000)));
     let file = format!("user,time_zone,reminder,category,times,title,body\n{}", rows.collect::<String>());
-    assert_eq!(served.import(file, &[]).await.ok(), "Imported 500 rows.\n");
+    assert_says(&served.import(file, &[]).await.ok(), &["Imported 500 rows."]);
     assert_eq!(served.get(&["v1", "users", "ann", "reminders", "a"]).await["title"], "499");
     assert_eq!(requests.load(Ordering::Relaxed), 3 + 2);
+}
+
+#[tokio::test]
+async fn a_second_import_says_what_it_updates_and_what_it_keeps() {
+    const GUEST: &str = "ann#EXT#@x.example";
+    let served = Served::new().await;
+    let file = |time: &str| {
+        let rows = ["a", "b", "c"].map(|id| format!("{GUEST},UTC,{id},meal,{time},Eat\n")).concat();
+        format!("user,time_zone,reminder,category,times,title\n{rows}")
+    };
+    assert_eq!(served.import(file("08:00"), &[]).await.ok(), "Imported 3 rows.\n");
+    let own = json!({"category": "meal", "schedule": {"times": ["07:00"]}, "title": "Eat"});
+    served.api.put::<Value>(&["v1", "users", GUEST, "reminders", "a"], &own).await.unwrap();
+    served.api.put::<Value>(&["v1", "users", GUEST], &json!({"time_zone": "Asia/Tokyo"})).await.unwrap();
+    let delete = served.api.request(reqwest::Method::DELETE, &["v1", "users", GUEST, "reminders", "b"]);
+    served.api.send::<Value>(delete).await.unwrap();
+
+    let expected = format!(
+        "line 2: would keep time_zone of {GUEST} (edited in tasan)\n\
+         line 2: would keep reminder a of {GUEST} (edited in tasan)\n\
+         line 3: would leave out reminder b of {GUEST} (deleted in tasan)\n\
+         line 4: would update reminder c of {GUEST} (changed only in the file)\n"
+    );
+    let said = served.import(file("09:00"), &["--dry-run"]).await.ok();
+    assert_says(&said, &[&expected, "1 updated, 0 replaced, 3 kept", "--replace"]);
+    let said = served.import(file("09:00"), &["--replace"]).await.ok();
+    assert_says(&said, &["line 3: replaced reminder b", "1 updated, 3 replaced, 0 kept"]);
+    assert_says(&served.tasan(&["export", "--user", GUEST]).await.ok(), &[r#""id":"b""#]);
 }
 
 #[tokio::test]

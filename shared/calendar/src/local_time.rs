@@ -48,7 +48,7 @@ impl LocalTime {
 impl FromStr for LocalTime {
     type Err = LocalTimeError;
 
-    /// Reads `09:00`, and also `9:00` and `09:00:00`.
+    /// Reads `09:00`, and also `9:00`, `09:00:00` and `09:00:00.000`.
     fn from_str(text: &str) -> Result<Self, LocalTimeError> {
         let number = |digits: &str, shortest: usize, below: u16| {
             let well_formed = (shortest..=2).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_digit());
@@ -56,7 +56,11 @@ impl FromStr for LocalTime {
         };
         text.split_once(':')
             .and_then(|(hour, rest)| {
-                let minute = rest.strip_suffix(":00").unwrap_or(rest);
+                let is_zero = |fraction: &str| !fraction.is_empty() && fraction.bytes().all(|digit| digit == b'0');
+                let minute = match rest.split_once(":00.") {
+                    Some((minute, fraction)) if is_zero(fraction) => minute,
+                    _ => rest.strip_suffix(":00").unwrap_or(rest),
+                };
                 Some(Self(number(hour, 1, 24)? * 60 + number(minute, 2, 60)?))
             })
             .ok_or_else(|| LocalTimeError(excerpt(text)))

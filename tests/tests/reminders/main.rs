@@ -7,6 +7,7 @@ mod export;
 mod gathering;
 mod history;
 mod import;
+mod import_again;
 mod notifications;
 mod once;
 mod provider;

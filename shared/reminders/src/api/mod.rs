@@ -19,7 +19,7 @@ use axum::Extension;
 pub use deliveries::DeliveryView;
 pub use devices::DeviceView;
 pub use health::{ExpoAccess, Health};
-pub use import::{Assumed, ImportReport, MAX_IMPORT_ROWS, RowError};
+pub use import::{Assumed, Difference, ImportReport, MAX_IMPORT_ROWS, Outcome, RowError};
 pub use reports::{Counts, Stats};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};

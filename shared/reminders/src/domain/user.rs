@@ -34,6 +34,9 @@ pub struct User {
     pub left: Option<(Zone, Timestamp)>,
     pub devices: BTreeMap<DeviceId, Device>,
     pub reminders: BTreeMap<Name, Reminder>,
+    /// A digest of each setting and reminder as an import last set it, by which the next one knows the user's edits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub imported: BTreeMap<String, String>,
 }
 
 impl Item for User {}
@@ -47,6 +50,7 @@ impl User {
             left: None,
             devices: BTreeMap::new(),
             reminders: BTreeMap::new(),
+            imported: BTreeMap::new(),
         }
     }
 

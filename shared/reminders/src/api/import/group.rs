@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use tasan_platform::table::{Expect, Write};
 
 use super::{
-    Refusals,
+    Difference, Refusals,
+    merge::Merge,
     row::{Known, Row},
 };
 use crate::{
@@ -23,21 +24,33 @@ const DELIVERIES_AT_ONCE: usize = 4;
 pub(super) struct Member {
     id: UserId,
     rows: Vec<(usize, Row)>,
-    refusals: Refusals,
+    pub refusals: Refusals,
+    pub differences: Vec<Difference>,
     /// The user after the rows, if there is one.
     user: Option<User>,
 }
 
 impl Member {
     pub fn new((id, rows): (UserId, Vec<(usize, Row)>)) -> Self {
-        Self { id, rows, refusals: Refusals::new(), user: None }
+        Self { id, rows, refusals: Refusals::new(), differences: Vec::new(), user: None }
     }
 
     fn apply(&mut self, mut user: Option<User>, known: &Known, now: Timestamp) -> Option<&User> {
         self.refusals.clear();
+        self.differences.clear();
+        let was_stored = user.is_some();
         for (index, row) in &self.rows {
-            match row.apply(user.clone(), &self.id, known, now) {
-                Ok(changed) => user = Some(changed),
+            let mut merge = Merge::new(known.replace);
+            match row.apply(user.clone(), &self.id, known, &mut merge, now) {
+                Ok(changed) => {
+                    user = Some(changed);
+                    for (part, outcome) in merge.outcomes.into_iter().filter(|_| was_stored) {
+                        // A file may repeat a user's settings in each of their rows.
+                        if self.differences.iter().all(|earlier| earlier.part != part) {
+                            self.differences.push(Difference { row: *index, user: self.id.clone(), part, outcome });
+                        }
+                    }
+                }
                 Err(problem) => self.refusals.push((*index, problem)),
             }
         }
@@ -52,7 +65,7 @@ impl Reminders {
         mut group: Vec<Member>,
         known: &Known<'_>,
         dry_run: bool,
-    ) -> Reply<Refusals> {
+    ) -> Reply<Vec<Member>> {
         let documents: Vec<_> = group.iter().map(|member| keys::user(&member.id.key())).collect();
         let stored = self.table().rows(documents.clone()).await?;
         let now = self.now();
@@ -74,7 +87,7 @@ impl Reminders {
             try_join_all(changed.into_iter().map(|member| self.save_alone(member, known))).await?;
             try_join_all(group.iter().map(|member| self.restore_history(member, known))).await?;
         }
-        Ok(group.into_iter().flat_map(|member| member.refusals).collect())
+        Ok(group)
     }
 
     async fn save_alone(&self, member: &mut Member, known: &Known<'_>) -> Reply<()> {

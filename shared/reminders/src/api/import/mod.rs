@@ -1,6 +1,7 @@
 //! Many rows in one request. Each goes in whole or not at all, and a second run changes nothing.
 
 mod group;
+mod merge;
 mod row;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use axum::{Json, extract::State};
 use futures::{StreamExt, TryStreamExt, stream};
 use group::{Member, USERS_IN_A_GROUP};
+pub use merge::Outcome;
 use row::{Known, Row};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -15,7 +17,11 @@ use tasan_platform::http::{Body, Problem};
 use utoipa::ToSchema;
 
 use super::{App, Author, Reply, settings::category_from};
-use crate::{Reminders, domain::Name, store::keys};
+use crate::{
+    Reminders,
+    domain::{Name, UserId},
+    store::keys,
+};
 
 pub const MAX_IMPORT_ROWS: usize = 1000;
 const GROUPS_AT_ONCE: usize = 2;
@@ -28,6 +34,9 @@ pub(super) struct Import {
     /// Check the rows and write nothing.
     #[serde(default)]
     dry_run: bool,
+    /// Also overwrite what has been edited or deleted here since the last import.
+    #[serde(default)]
+    replace: bool,
     assume: Option<Assumed>,
 }
 
@@ -53,10 +62,23 @@ pub struct RowError {
     pub detail: String,
 }
 
+/// A setting or a reminder in which a row differs from what was stored.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = ImportDifference)]
+pub struct Difference {
+    /// The index in `rows`.
+    pub row: usize,
+    pub user: UserId,
+    /// Such as `settings.time_zone` or `reminder.pill`.
+    pub part: String,
+    pub outcome: Outcome,
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct ImportReport {
     pub imported: usize,
     pub errors: Vec<RowError>,
+    pub differences: Vec<Difference>,
 }
 
 type Refusals = Vec<(usize, Problem)>;
@@ -87,6 +109,7 @@ pub(super) async fn import_rows(
         }
     }
     let mut known = app.known_to(by_user.values().flatten().map(|(_, row)| row).collect(), author.name()).await?;
+    known.replace = import.replace;
     known.templates.extend(assumed.templates);
     for name in &assumed.categories {
         known.settings.set_category(known.settings.category(name))?;
@@ -111,13 +134,18 @@ pub(super) async fn import_rows(
     let (app, known) = (&app, &known);
     let groups = stream::iter(by_user).map(Member::new).chunks(USERS_IN_A_GROUP);
     let each_group = groups.map(|group| app.import_group(group, known, import.dry_run));
-    refusals.extend(each_group.buffer_unordered(GROUPS_AT_ONCE).try_concat().await?);
+    let mut differences = Vec::new();
+    for member in each_group.buffer_unordered(GROUPS_AT_ONCE).try_concat().await? {
+        refusals.extend(member.refusals);
+        differences.extend(member.differences);
+    }
+    differences.sort_by_key(|difference| difference.row);
     refusals.sort_unstable_by_key(|(index, _)| *index);
     let errors: Vec<_> = refusals
         .into_iter()
         .map(|(row, problem)| RowError { row, status: problem.status, detail: problem.detail })
         .collect();
-    Ok(Json(ImportReport { imported: import.rows.len() - errors.len(), errors }))
+    Ok(Json(ImportReport { imported: import.rows.len() - errors.len(), errors, differences }))
 }
 
 impl Reminders {
@@ -126,6 +154,7 @@ impl Reminders {
         let templates = self.table().rows(named.into_iter().map(keys::template).collect::<Vec<_>>()).await?;
         Ok(Known {
             author,
+            replace: false,
             settings: self.settings().await?,
             templates: templates.into_keys().filter_map(|key| key.sk.parse().ok()).collect(),
             owners: self.owners(rows.iter().flat_map(|row| row.owner_items()).collect()).await?,

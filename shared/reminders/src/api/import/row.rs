@@ -7,16 +7,22 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tasan_calendar::Zone;
 use tasan_platform::{
-    http::{Problem, parse_json},
+    http::{Problem, WHOLE_BODY, parse_json},
     table::Key,
 };
 
-use super::Assumed;
+use super::{
+    Assumed,
+    merge::{Merge, note_created},
+};
 use crate::{
     api::{
         Fields, Reply, devices::new_registration, patched, templates::no_such_template, typed, users::with_preferences,
     },
-    domain::{Delivery, Device, DeviceId, DeviceSpec, Name, ReminderSpec, Settings, Template, User, UserId, UserKey},
+    domain::{
+        Delivery, Device, DeviceId, DeviceSpec, Name, Preferences, ReminderSpec, Settings, Template, User, UserId,
+        UserKey,
+    },
     store::keys,
     users::no_such_user,
 };
@@ -48,14 +54,15 @@ pub(super) struct Row {
 /// What rows are checked against.
 pub(super) struct Known<'a> {
     pub author: &'a str,
+    /// Rows overwrite what was edited or deleted here.
+    pub replace: bool,
     pub settings: Settings,
     pub templates: BTreeSet<Name>,
     pub owners: BTreeMap<Key, UserKey>,
 }
 
 fn within(part: &str, problem: Problem) -> Problem {
-    let detail =
-        problem.detail.strip_prefix("body: ").map_or(format!(".{}", problem.detail), |cause| format!(": {cause}"));
+    let detail = problem.detail.strip_prefix(WHOLE_BODY).map_or(format!(".{}", problem.detail), str::to_owned);
     Problem { detail: format!("{part}{detail}"), ..problem }
 }
 
@@ -100,28 +107,42 @@ impl Row {
     }
 
     /// The user after this whole row.
-    pub fn apply(&self, mut user: Option<User>, id: &UserId, known: &Known, now: Timestamp) -> Reply<User> {
-        user = user.or_else(|| self.user_exists.then(|| User::new(id.clone(), Zone::utc())));
+    pub fn apply(
+        &self,
+        user: Option<User>,
+        id: &UserId,
+        known: &Known,
+        merge: &mut Merge,
+        now: Timestamp,
+    ) -> Reply<User> {
+        let mut user = user.map_or_else(|| self.new_user(id), Ok)?;
         if let Some(fields) = &self.settings {
-            if user.is_none() && !fields.contains_key("time_zone") {
-                return Err(no_such_user());
-            }
-            let wanted = user.as_ref().map_or_else(|| typed(fields.clone()), |user| patched(&user.preferences, fields));
-            let saved =
-                wanted.and_then(|wanted| with_preferences(user, id, wanted, &known.settings, known.author, now));
-            user = Some(saved.map_err(|problem| within("settings", problem))?);
+            user = set_settings(user, fields, known, merge, now).map_err(|problem| within("settings", problem))?;
         }
-        let in_devices_zone = || Some(User::new(id.clone(), self.stored_device.as_ref()?.1.time_zone.clone()?));
-        let mut user = user.or_else(in_devices_zone).ok_or_else(no_such_user)?;
         if let Some((device_id, device)) = &self.stored_device {
             self.add_device(&mut user, device_id, device, known, now)?;
         }
         if let Some(spec) = &self.reminder {
-            add_reminder(&mut user, spec, known, now).map_err(|problem| within("reminder", problem))?;
+            add_reminder(&mut user, spec, known, merge, now).map_err(|problem| within("reminder", problem))?;
         }
         if let Some(delivery) = &self.delivery {
             delivery.check_imported(id, &known.settings).map_err(|problem| within("delivery", problem))?;
         }
+        Ok(user)
+    }
+
+    fn new_user(&self, id: &UserId) -> Reply<User> {
+        let zone = match &self.settings {
+            Some(fields) if fields.contains_key("time_zone") => {
+                let settings = typed::<Preferences>(fields.clone()).map_err(|problem| within("settings", problem))?;
+                Some(settings.time_zone)
+            }
+            _ if self.user_exists => Some(Zone::utc()),
+            Some(_) => None,
+            None => self.stored_device.as_ref().and_then(|(_, device)| device.time_zone.clone()),
+        };
+        let mut user = User::new(id.clone(), zone.ok_or_else(no_such_user)?);
+        note_created(&mut user);
         Ok(user)
     }
 
@@ -141,11 +162,22 @@ impl Row {
     }
 }
 
-fn add_reminder(user: &mut User, spec: &ReminderSpec, known: &Known, now: Timestamp) -> Reply<()> {
+fn set_settings(mut user: User, fields: &Fields, known: &Known, merge: &mut Merge, now: Timestamp) -> Reply<User> {
+    let all = patched(&user.preferences, fields)?;
+    all.check(&known.settings)?;
+    let taken = merge.settings(&mut user, fields, &all);
+    let (id, wanted) = (user.id.clone(), patched(&user.preferences, &taken)?);
+    with_preferences(Some(user), &id, wanted, &known.settings, known.author, now)
+}
+
+fn add_reminder(user: &mut User, spec: &ReminderSpec, known: &Known, merge: &mut Merge, now: Timestamp) -> Reply<()> {
     let id = spec.id.as_ref().ok_or_else(|| Problem::invalid("id", "is missing"))?;
     spec.check(&known.settings)?;
     if let Some(template) = spec.template.as_ref().filter(|template| !known.templates.contains(template)) {
         return Err(no_such_template(template));
     }
-    user.set_reminder(id, spec.clone(), known.author, now)
+    if merge.reminder(user, id, spec)? {
+        user.set_reminder(id, spec.clone(), known.author, now)?;
+    }
+    Ok(())
 }
