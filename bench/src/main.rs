@@ -2,6 +2,8 @@
 //!
 //! It reads CPU time and memory from `/proc`, so it needs Linux.
 
+#![expect(clippy::disallowed_methods, reason = "a benchmark runs in real time")]
+
 mod chart;
 mod prices;
 mod report;

@@ -43,7 +43,7 @@ fn runtime_api(events: mpsc::UnboundedReceiver<Value>, replies: mpsc::UnboundedS
 
 impl RunningFunction {
     pub async fn start(binary: &str) -> Self {
-        let app = TestApp { stack: Stack::open(Options::default()).await.expect("a stack") };
+        let app = TestApp { stack: Stack::open(Options::default()).await.expect("a stack"), must_drain: false.into() };
         let ((events, inbox), (outbox, replies)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (aws, runtime) = (serve(app.aws_router()).await, serve(runtime_api(inbox, outbox)).await);
         let variables = [

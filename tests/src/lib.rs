@@ -1,9 +1,14 @@
 //! [`TestApp`]: the whole stack in virtual time, used through its HTTP API. Run tests with `start_paused = true`.
 
+mod drain;
 pub mod function;
 pub mod template;
 
-use std::{ops::Deref, time::Duration};
+use std::{
+    ops::Deref,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use axum::body::Bytes;
 use http::{HeaderMap, Request, header};
@@ -52,10 +57,11 @@ impl Answer {
     }
 }
 
-/// Dereferences to its [`Stack`]. The test fails at its end if a handler has panicked, or has made an AWS call
-/// that `template.yaml` would not let it make.
+/// Dereferences to its [`Stack`]. The test fails at its end if a handler has panicked, if it has made an AWS call
+/// that `template.yaml` would not let it make, or if the queues do not run empty by themselves.
 pub struct TestApp {
     pub stack: Stack,
+    must_drain: AtomicBool,
 }
 
 impl TestApp {
@@ -70,7 +76,12 @@ impl TestApp {
         fastrand::seed(0);
         let mut options = Options::virtual_time(instant(start));
         adjust(&mut options);
-        Self { stack: Stack::start(options).await.expect("the stack starts") }
+        Self { stack: Stack::start(options).await.expect("the stack starts"), must_drain: true.into() }
+    }
+
+    /// For a test that means to end with dead letters, or with work that can never be done.
+    pub fn allow_leftovers(&self) {
+        self.must_drain.store(false, Ordering::Relaxed);
     }
 
     pub fn now(&self) -> Timestamp {
@@ -143,11 +154,13 @@ impl Deref for TestApp {
 
 impl Drop for TestApp {
     fn drop(&mut self) {
-        let panicked = self.deaths().into_iter().find(|(_, death)| *death == Death::Panicked);
-        let refused: Vec<_> = self.accesses().into_iter().filter(|access| !template::provides(access)).collect();
-        if !std::thread::panicking() {
-            assert_eq!(panicked, None);
-            assert!(refused.is_empty(), "template.yaml gives no permission, or no variable, for {refused:#?}");
+        if std::thread::panicking() {
+            return;
         }
+        let drained = if *self.must_drain.get_mut() { drain::run(&self.stack) } else { Ok(()) };
+        assert_eq!(self.deaths().into_iter().find(|(_, death)| *death == Death::Panicked), None);
+        let refused: Vec<_> = self.accesses().into_iter().filter(|access| !template::provides(access)).collect();
+        assert!(refused.is_empty(), "template.yaml gives no permission, or no variable, for {refused:#?}");
+        assert_eq!(drained, Ok(()), "the queues must run empty, unless the test calls `allow_leftovers`");
     }
 }

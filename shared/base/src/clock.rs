@@ -19,6 +19,7 @@ impl Clock {
         Self { origin: Some((start, Instant::now())) }
     }
 
+    #[expect(clippy::disallowed_methods, reason = "this is the clock")]
     pub fn now(&self) -> Timestamp {
         match self.origin {
             Some((start, since)) => start + since.elapsed(),

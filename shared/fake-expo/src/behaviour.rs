@@ -35,6 +35,8 @@ pub enum Fault {
     InternalError,
     /// 429, with `Retry-After` if a wait is given.
     TooManyRequests(Option<Duration>),
+    /// 400 `VALIDATION_ERROR`, whatever the request holds.
+    BadRequest,
     /// 401 with Expo's error body.
     Unauthorized,
     /// 401 with an OAuth error body.

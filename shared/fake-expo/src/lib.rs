@@ -96,14 +96,19 @@ impl FakeExpo {
         self.service().send_faults.standing = fault;
     }
 
+    /// Answers every message with this error in its ticket, until called with `None`.
+    pub fn fail_every_ticket(&self, code: Option<&'static str>) {
+        self.service().ticket_error = code;
+    }
+
     pub fn fail_next_receipts(&self, count: usize, fault: Fault) {
         self.service().receipt_faults.add(count, fault);
     }
 
-    /// Ends all request faults, scripted and standing. Tokens stay as they are.
+    /// Ends all faults of the service, scripted and standing. Tokens stay as they are.
     pub fn heal(&self) {
         let mut service = self.service();
-        (service.send_faults, service.receipt_faults) = Default::default();
+        (service.send_faults, service.receipt_faults, service.ticket_error) = Default::default();
     }
 
     /// What phones got, oldest first.

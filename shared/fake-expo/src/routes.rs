@@ -97,6 +97,7 @@ async fn respond(
         Some(Fault::TooManyRequests(wait)) => {
             (wait.map(|wait| [(RETRY_AFTER, wait.as_secs().to_string())]), Refusal::too_fast()).into_response()
         }
+        Some(Fault::BadRequest) => Refusal::invalid("The request is not valid.").into_response(),
         Some(Fault::Unauthorized) => Refusal::unauthorized().into_response(),
         Some(Fault::InvalidToken) => {
             let body = json!({"error": "invalid_token", "error_description": "The bearer token is not valid."});

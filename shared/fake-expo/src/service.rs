@@ -33,6 +33,8 @@ pub(crate) struct Service {
     pub access_token: Option<String>,
     pub send_faults: Script<Fault>,
     pub receipt_faults: Script<Fault>,
+    /// The code that every ticket carries, whatever its token.
+    pub ticket_error: Option<&'static str>,
     pub phones: BTreeMap<String, Phone>,
     pub subscribers: Vec<Subscriber>,
     pub record: Record,
@@ -132,9 +134,10 @@ impl Service {
         let id = ticket_id(push.at, self.record.counts.tickets);
         let (behaviour, delay) = self.phones.get_mut(&push.token).map_or_else(Default::default, |phone| {
             phone.attempts += 1;
-            (phone.behaviour.take().unwrap_or_default(), phone.receipt_delay)
+            let own = if self.ticket_error.is_none() { phone.behaviour.take() } else { None };
+            (own.unwrap_or_default(), phone.receipt_delay)
         });
-        let behaviour = match behaviour {
+        let behaviour = match self.ticket_error.map_or(behaviour, Behaviour::TicketError) {
             Behaviour::Deliver if is_too_big(push) => Behaviour::ReceiptError("MessageTooBig"),
             other => other,
         };

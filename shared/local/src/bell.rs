@@ -22,7 +22,8 @@ impl Bell {
         let mut rings = lock(&self.rings);
         rings.insert(instant);
         if rings.first() == Some(&instant) {
-            self.earlier.notify_one();
+            // A listener that was stopped may not have been dropped yet.
+            self.earlier.notify_last();
         }
     }
 

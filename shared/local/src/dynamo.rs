@@ -41,6 +41,7 @@ impl Dynamo {
     }
 
     pub fn answer(&self, operation: &str, body: &[u8]) -> Response<Bytes> {
+        #[expect(clippy::disallowed_methods, reason = "measures the emulator's own time")]
         let started = Instant::now();
         let (response, units) = match self.run(operation, body) {
             Ok((json, units)) => (wire::reply(200, json), units),

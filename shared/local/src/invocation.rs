@@ -4,7 +4,7 @@ use std::{
     convert::Infallible,
     panic::AssertUnwindSafe,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -27,8 +27,12 @@ pub struct Invocation {
     /// Counts up from 0 within a stack.
     pub id: u64,
     pub function: Function,
+    pub ending: Ending,
     crashed: Notify,
 }
+
+/// Set when an invocation ends, unless it is stopped from outside.
+pub type Ending = Arc<OnceLock<Result<(), Death>>>;
 
 impl Invocation {
     pub(crate) fn current() -> Option<Arc<Self>> {
@@ -63,7 +67,7 @@ impl Invoker {
 
     pub async fn run<T>(&self, function: Function, handler: impl Future<Output = T>) -> Result<T, Death> {
         let id = self.started.fetch_add(1, Ordering::Relaxed);
-        let invocation = Arc::new(Invocation { id, function, crashed: Notify::new() });
+        let invocation = Arc::new(Invocation { id, function, ending: Ending::default(), crashed: Notify::new() });
         let started = Instant::now();
         let handler = CURRENT.scope(invocation.clone(), AssertUnwindSafe(handler).catch_unwind());
         let result = tokio::select! {
@@ -72,6 +76,7 @@ impl Invoker {
             result = handler => result.map_err(|_| Death::Panicked),
             () = tokio::time::sleep(function.timeout()) => Err(Death::TimedOut),
         };
+        invocation.ending.get_or_init(|| result.as_ref().map(drop).map_err(|death| *death));
         self.usage.add("lambda", function.name(), Tally::request(started.elapsed()));
         if let Err(death) = result {
             tracing::error!(function = function.name(), ?death, "an invocation died");

@@ -19,7 +19,7 @@ mod wire;
 mod wiring;
 
 pub use access::{Access, Resource};
-pub use invocation::{Death, Invocation};
+pub use invocation::{Death, Ending, Invocation};
 pub use options::Options;
 pub use outside::{Call, Hook, Outside, Reply};
 pub use queues::{Broker, QueueKind, Queued};

@@ -119,6 +119,7 @@ async fn a_write_that_is_always_refused_ends_as_a_dead_letter() {
     let of_the_request = Refusing(400, json!({"__type": "AccessDeniedException"}));
     for refusing in [of_the_statement, of_the_request] {
         let app = App::new().await;
+        app.allow_leftovers();
         app.patient("ada").await;
         app.set_hook(Some(Arc::new(refusing)));
         app.until(7 * 3600).await;

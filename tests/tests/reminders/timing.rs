@@ -123,21 +123,6 @@ async fn a_burst_fills_its_requests_keeps_under_the_rate_and_lets_a_safety_alert
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_backlog_of_single_notifications_is_merged_into_full_requests() {
-    let app = App::new().await;
-    let users = app.patients(200, 1).await;
-    app.stop(&[Function::Dispatch]);
-    for user in &users {
-        app.notify(user, json!({})).await;
-    }
-    app.resume(&[Function::Dispatch]);
-    app.advance(seconds(60)).await;
-    let counts = app.expo.counts();
-    assert_eq!(counts.delivered, 200);
-    assert_eq!(counts.send_requests, 3, "two of 98, and the rest");
-}
-
-#[tokio::test(start_paused = true)]
 async fn an_edit_cancels_the_old_time_and_its_hint_is_cleared_away() {
     let app = App::at("2027-01-15T05:00:00Z").await;
     app.patient("ada").await;

@@ -58,6 +58,7 @@ async fn a_batch_that_starts_promptly_costs_no_call_to_keep_it_hidden() {
 #[tokio::test(start_paused = true)]
 async fn a_mixed_batch_returns_only_what_stands_behind_a_record_that_cannot_be_read() {
     let tenant = Tenant::enforcing(3).await;
+    tenant.allow_leftovers();
     let [broken, failing, sound] = &tenant.ids[..] else { unreachable!() };
     tenant.stop(&[Function::TeamsReconcile]);
     tenant.ids.iter().for_each(|id| assert!(tenant.graph.change_quietly(id, drift)));

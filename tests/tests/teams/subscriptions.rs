@@ -123,6 +123,7 @@ async fn the_status_names_refused_credentials_and_missing_permissions() {
 async fn without_its_secrets_the_stack_says_so_and_trusts_no_notification() {
     let unset = [Secret::GraphClientSecret, Secret::ClientState].map(|secret| (secret, "unset".into()));
     let tenant = Tenant::new(1, compliant, |options| options.secrets = unset.into()).await;
+    tenant.allow_leftovers();
     tenant.seconds(2).await;
     assert!(tenant.overview().await["graph"]["error"].as_str().unwrap().contains("client secret is not set"));
     let item = tasan_fake_graph::team_notification(&tenant.ids[0], "updated", "unset");

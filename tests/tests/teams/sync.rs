@@ -98,6 +98,7 @@ async fn a_paging_link_is_followed_only_on_the_configured_graph() {
     ] {
         let others = Arc::new(OtherHosts::default());
         let tenant = Tenant::new(3, |_| FakeTeam::default(), |options| options.hook = Some(others.clone())).await;
+        tenant.allow_leftovers();
         tenant.graph.configure(|graph| (graph.page_size, graph.link_base) = (2, Some(base.into())));
         tenant.seconds(30).await;
         assert_eq!(others.0.load(Ordering::Relaxed), 0, "{base}");

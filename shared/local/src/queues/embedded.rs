@@ -25,7 +25,6 @@ use super::{
 };
 use crate::{
     Mapping, Reply, lock,
-    topology::BATCH_SIZE,
     usage::{Tally, Usage},
     wire,
 };
@@ -98,6 +97,7 @@ impl Rustack {
         })
     }
 
+    #[expect(clippy::disallowed_methods, reason = "measures the emulator's own time")]
     async fn serve(&self, operation: &str, body: Bytes) -> anyhow::Result<Response<Bytes>> {
         let started = Instant::now();
         let target = ("x-amz-target".try_into()?, format!("AmazonSQS.{operation}").try_into()?);
@@ -216,8 +216,8 @@ impl Backend for Embedded {
         Ok(self.sqs.send(queue, messages).await?)
     }
 
-    async fn receive(&self, queue: Queue) -> anyhow::Result<Vec<Record>> {
-        let request = json!({"QueueUrl": url(queue), "MaxNumberOfMessages": BATCH_SIZE, "AttributeNames": ["All"]});
+    async fn receive(&self, queue: Queue, most: usize) -> anyhow::Result<Vec<Record>> {
+        let request = json!({"QueueUrl": url(queue), "MaxNumberOfMessages": most, "AttributeNames": ["All"]});
         let reply: ReceiveReply = self.rustack.call("ReceiveMessage", request).await?;
         reply.messages.into_iter().map(|message| self.received(message)).collect()
     }

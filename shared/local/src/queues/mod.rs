@@ -1,8 +1,9 @@
-//! The queues, and pollers in place of Lambda's event source mappings.
+//! The queues, embedded or modelled, with their dead letters.
 
 mod embedded;
 mod journal;
 mod model;
+mod poller;
 
 use std::{
     collections::BTreeMap,
@@ -16,19 +17,14 @@ pub(crate) use embedded::{Rustack, url};
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tasan_platform::{Batch, Clock, Outgoing, Queue, Record};
-use tokio::task::JoinSet;
 
 use crate::{
     Mapping,
     bell::Bell,
-    invocation::Invoker,
     lock,
     topology::BATCH_SIZE,
     usage::{Tally, Usage},
 };
-
-/// Stands in for the account's limit where a mapping sets none.
-const UNLIMITED_CONCURRENCY: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum QueueKind {
@@ -53,7 +49,7 @@ type Bells = Arc<BTreeMap<Queue, Bell>>;
 trait Backend: Send + Sync {
     async fn send(&self, queue: Queue, messages: Vec<Outgoing>) -> anyhow::Result<()>;
     /// Does not wait for messages.
-    async fn receive(&self, queue: Queue) -> anyhow::Result<Vec<Record>>;
+    async fn receive(&self, queue: Queue, most: usize) -> anyhow::Result<Vec<Record>>;
     async fn keep_hidden(&self, queue: Queue, records: &[Record]) -> anyhow::Result<()>;
     async fn delete(&self, queue: Queue, messages: &[Record]) -> anyhow::Result<()>;
     async fn depth(&self, queue: Queue) -> anyhow::Result<usize>;
@@ -71,6 +67,8 @@ pub struct Broker {
     sent: Option<Mutex<Vec<Queued>>>,
     dead: Mutex<Vec<(Queue, Record)>>,
     throttle: Mutex<Option<Throttle>>,
+    environments: poller::Environments,
+    handling: Mutex<Vec<poller::Handling>>,
     usage: Arc<Usage>,
 }
 
@@ -99,6 +97,8 @@ impl Broker {
             sent: record.then(Mutex::default),
             dead: Mutex::default(),
             throttle: Mutex::default(),
+            environments: poller::Environments::default(),
+            handling: Mutex::default(),
             usage,
         })
     }
@@ -147,67 +147,6 @@ impl Broker {
             self.send(queue, vec![Outgoing { body, group, delay: Duration::ZERO }]).await?;
         }
         Ok(count)
-    }
-
-    /// Feeds the queue to its function until dropped, which also drops the invocations under way.
-    pub(crate) async fn poll(self: Arc<Self>, queue: Queue, handler: Handler, invoker: Arc<Invoker>) {
-        let mapping = Mapping::of(queue);
-        let mut running = JoinSet::new();
-        loop {
-            while running.len() >= mapping.max_concurrency.unwrap_or(UNLIMITED_CONCURRENCY) {
-                running.join_next().await;
-            }
-            let messages = self.backend.receive(queue).await.unwrap_or_else(|error| {
-                tracing::error!(%error, ?queue, "cannot read the local queue");
-                Vec::new()
-            });
-            if messages.is_empty() {
-                self.bells[&queue].rung().await;
-            } else {
-                self.count("ReceiveMessage");
-                self.bells[&queue].ring_at(self.clock.now() + mapping.visibility);
-                running.spawn(self.clone().deliver(queue, messages, handler.clone(), invoker.clone()));
-            }
-        }
-    }
-
-    async fn deliver(
-        self: Arc<Self>,
-        queue: Queue,
-        mut messages: Vec<Record>,
-        handler: Handler,
-        invoker: Arc<Invoker>,
-    ) {
-        let mapping = Mapping::of(queue);
-        let mut done: Vec<_> =
-            messages.extract_if(.., |message| message.receive_count > mapping.max_receives).collect();
-        for record in &done {
-            tracing::error!(?queue, id = record.id, "a message became a dead letter");
-            lock(&self.dead).push((queue, record.clone()));
-        }
-        if !messages.is_empty() {
-            let wait = lock(&self.throttle).as_mut().map(|throttle| throttle(queue));
-            if let Some(wait) = wait {
-                self.clock.sleep(wait).await;
-            }
-            let batch = Batch { records: messages.clone(), deadline: self.clock.now() + mapping.function.timeout() };
-            // To Lambda, a failed id that is not of the batch fails all of it.
-            if let Ok(failed) = invoker.run(mapping.function, handler(batch)).await
-                && failed.iter().all(|id| messages.iter().any(|message| message.id == *id))
-            {
-                done.extend(messages.into_iter().filter(|message| !failed.contains(&message.id)));
-            }
-        }
-        if done.is_empty() {
-            return;
-        }
-        self.count("DeleteMessageBatch");
-        if let Err(error) = self.backend.delete(queue, &done).await {
-            tracing::error!(%error, ?queue, "cannot delete from the local queue");
-        }
-        if mapping.is_fifo() {
-            self.bells[&queue].ring_at(self.clock.now());
-        }
     }
 
     fn count(&self, operation: &str) {

@@ -92,15 +92,15 @@ impl Backend for Model {
         Ok(())
     }
 
-    async fn receive(&self, queue: Queue) -> anyhow::Result<Vec<Record>> {
+    async fn receive(&self, queue: Queue, most: usize) -> anyhow::Result<Vec<Record>> {
         let now = self.clock.now();
         let mut lanes = lock(&self.queues[&queue]);
         let mut batch = Vec::new();
-        while batch.len() < BATCH_SIZE
+        while batch.len() < most
             && let Some((_, name)) = lanes.by_visibility.first().filter(|(visible_at, _)| *visible_at <= now).cloned()
             && let Some(mut lane) = lanes.take(&name)
         {
-            lane.in_flight = lane.records.len().min(BATCH_SIZE - batch.len());
+            lane.in_flight = lane.records.len().min(most - batch.len());
             lane.visible_at = now + Mapping::of(queue).visibility;
             for record in lane.records.iter_mut().take(lane.in_flight) {
                 record.receive_count += 1;

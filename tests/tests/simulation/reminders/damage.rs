@@ -32,6 +32,7 @@ fn with_any_one_item_damaged_everyone_else_is_reminded_on_time() {
     for place in 0..count {
         virtual_time(async {
             let world = World::scripted().await;
+            world.app.allow_leftovers();
             let mut items = annas_items(&world).await;
             items.sort_by_key(|item| format!("{} {}", item["pk"], item["sk"]));
             let mut item = items.swap_remove(place);
@@ -110,6 +111,7 @@ fn an_unreadable_message_becomes_a_dead_letter_and_its_batch_goes_out() {
     virtual_time(async {
         let world = World::scripted().await;
         let (life, token) = world.user_with_phone("anna", "Europe/Helsinki").await;
+        world.app.allow_leftovers();
         let bodies = ["not JSON", r#"{"v":2,"message":"from a later release"}"#, r#"{"v":1,"message":{"page":7}}"#];
         let broken = bodies.map(|body| Outgoing { body: body.into(), delay: Duration::from_secs(59), group: None });
         world.app.queues.send(Queue::Normal, broken.into()).await.unwrap();

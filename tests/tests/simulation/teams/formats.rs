@@ -153,6 +153,7 @@ async fn a_stack_carries_on_from_what_format_1_left() {
 #[tokio::test(start_paused = true)]
 async fn a_team_whose_item_cannot_be_read_fails_alone() {
     let app = TestApp::with(super::START, |options| options.halves = Halves::Teams).await;
+    app.allow_leftovers();
     let ids = app.graph.populate(3, |_| Default::default());
     app.advance(Duration::from_secs(10)).await;
     let broken = Verbatim { body: json!("garbage"), index: Some(Key::new("teams#unmanaged", &ids[0])) };
