@@ -80,3 +80,27 @@ async fn what_keeps_dev_from_starting_is_named() {
         assert!(!output.status.success() && error.contains(cause), "{options:?}: {error}");
     }
 }
+
+#[tokio::test]
+async fn the_routes_without_a_key_serve_no_tunnel_and_no_foreign_page() {
+    let data = tempfile::tempdir().unwrap();
+    let dev = Dev::start(data.path(), "2027-03-01T08:00:00Z", &[]).await;
+    let cases = [
+        ("host", "localhost:8900", 200),
+        ("origin", "http://127.0.0.1:8900", 200),
+        ("host", "tunnel.example", 403),
+        ("host", "localhost.tunnel.example:8900", 403),
+        ("origin", "https://page.example", 403),
+        ("origin", "null", 403),
+        ("x-forwarded-for", "192.0.2.1", 403),
+        ("forwarded", "for=192.0.2.1", 403),
+    ];
+    for (name, value, expected) in cases {
+        let status = async |path| {
+            dev.api.request(reqwest::Method::GET, path).header(name, value).send().await.unwrap().status().as_u16()
+        };
+        assert_eq!(status(&["dev", "expo", "inbox"][..]).await, expected, "{name}: {value}");
+        assert_eq!(status(&["dev", "graph", "teams"]).await, expected, "{name}: {value}");
+        assert_eq!(status(&["v1", "users"]).await, 200, "{name}: {value}");
+    }
+}

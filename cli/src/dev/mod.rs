@@ -1,5 +1,7 @@
 //! `tasan dev`: every function on the embedded stack, behind a port on loopback.
 
+mod this_machine;
+
 use std::{
     fs::File,
     io::IsTerminal,
@@ -153,7 +155,8 @@ pub async fn run(options: Options) -> Result<()> {
         println!("  Teams      {}\n", options.graph_url.unwrap_or_else(|| format!("{url}/dev/graph/teams")));
     }
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    Ok(axum::serve(listener, fakes.merge(tasan_console::router()).fallback_service(stack.router.clone())).await?)
+    let routes = fakes.merge(tasan_console::router()).fallback_service(stack.router.clone());
+    Ok(axum::serve(listener, routes.layer(axum::middleware::from_fn(this_machine::refuse_others))).await?)
 }
 
 /// What points the functions of `template.yaml` at this process, in the form that `sam local --env-vars` reads.
