@@ -28,6 +28,9 @@ Parameters:
   DispatchConcurrency: {Description: Batches of normal pushes at once, Type: Number, MinValue: 2, Default: 4}
   TeamsConcurrency: {Description: Batches of teams at once, Type: Number, MinValue: 2, Default: 16}
   ApiRateLimit: {Description: Requests a second to each route, Type: Number, MinValue: 1, Default: 2000}
+  ApiBurstLimit: {Description: Requests at once to each route, Type: Number, MinValue: 1, Default: 1250}
+  DomainName: {Description: A host name of your own for the API (optional), Type: String, Default: ""}
+  CertificateArn: {Description: Its certificate in this Region, Type: String, Default: ""}
   LogRetentionDays: {Description: How long logs are kept, Type: Number, Default: 30}
   Architecture: {Description: Must match the build, Type: String, AllowedValues: [arm64, x86_64], Default: arm64}
 
@@ -38,6 +41,11 @@ Rules:
         Assert: !Or
           - !And [!Equals [!Ref OidcIssuer, ""], !Equals [!Ref OidcAudience, ""]]
           - !And [!Not [!Equals [!Ref OidcIssuer, ""]], !Not [!Equals [!Ref OidcAudience, ""]]]
+  DomainHasACertificate:
+    RuleCondition: !Not [!Equals [!Ref DomainName, ""]]
+    Assertions:
+      - AssertDescription: DomainName needs a CertificateArn
+        Assert: !Not [!Equals [!Ref CertificateArn, ""]]
 
 Conditions:
   HasReminders: !Not [!Equals [!Ref Halves, teams]]
@@ -45,6 +53,7 @@ Conditions:
   HasFcm: !And [!Condition HasReminders, !Equals [!Ref Fcm, enabled]]
   HasTeams: !Not [!Equals [!Ref Halves, reminders]]
   HasEntraApp: !And [!Condition HasTeams, !Not [!Equals [!Ref GraphClientId, ""]]]
+  HasDomain: !Not [!Equals [!Ref DomainName, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 # No function reserves concurrency, which a new account has none of to give.
@@ -97,7 +106,21 @@ Resources:
   Api:
     Type: AWS::Serverless::HttpApi
     Properties:
-      DefaultRouteSettings: {ThrottlingRateLimit: !Ref ApiRateLimit, ThrottlingBurstLimit: !Ref ApiRateLimit}
+      DefaultRouteSettings: {ThrottlingRateLimit: !Ref ApiRateLimit, ThrottlingBurstLimit: !Ref ApiBurstLimit}
+
+  Domain:
+    Type: AWS::ApiGatewayV2::DomainName
+    # W1030: the empty default is never used, since the rule above asks for a certificate.
+    Metadata: {cfn-lint: {config: {ignore_checks: [W1030]}}}
+    Condition: HasDomain
+    Properties:
+      DomainName: !Ref DomainName
+      DomainNameConfigurations: [{CertificateArn: !Ref CertificateArn, EndpointType: REGIONAL, SecurityPolicy: TLS_1_2}]
+
+  DomainMapping:
+    Type: AWS::ApiGatewayV2::ApiMapping
+    Condition: HasDomain
+    Properties: {DomainName: !Ref Domain, ApiId: !Ref Api, Stage: !Ref Api.Stage}
 
   ApiKeys:
     Type: AWS::SecretsManager::Secret
@@ -962,7 +985,10 @@ Resources:
         ]}
 
 Outputs:
-  Url: {Description: TASAN_URL, Value: !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"}
+  Url:
+    Description: TASAN_URL
+    Value: !If [HasDomain, !Sub "https://${Domain}", !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"]
+  DomainTarget: {Condition: HasDomain, Description: Point DomainName here, Value: !GetAtt Domain.RegionalDomainName}
   ApiKeysSecret: {Description: Holds TASAN_API_KEY under "admin", Value: !Ref ApiKeys}
   ExpoTokenSecret: {Condition: HasReminders, Description: Takes Expo's access token, Value: !Ref ExpoAccessToken}
   ApnsKeySecret: {Condition: HasApns, Description: Takes the APNs key, Value: !Ref ApnsKey}

@@ -172,3 +172,9 @@ fn every_alarm_is_explained_in_the_docs() {
         assert!(page.contains(&format!("`{name}`")), "{name}");
     }
 }
+
+#[test]
+fn the_gateways_default_limits_fit_the_smallest_quota_of_any_region() {
+    let limit = |name: &str| settled(&properties("Api")["DefaultRouteSettings"][name]).as_u64().unwrap();
+    assert!(limit("ThrottlingRateLimit") <= 2500 && limit("ThrottlingBurstLimit") <= 1250);
+}
