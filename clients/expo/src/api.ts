@@ -1,8 +1,7 @@
 import createClient, { type Client } from "openapi-fetch";
 
+import { withDeadline } from "./deadline";
 import type { components, paths } from "./schema";
-
-const REQUEST_TIMEOUT_MS = 15_000;
 
 export type Api = Client<paths>;
 
@@ -32,10 +31,10 @@ export function isFinal(error: unknown): error is TasanError {
 
 /** A typed client that throws {@link TasanError} for every refusal. */
 export function connect(baseUrl: string, getToken?: Session["getToken"]): Api {
-  const api = createClient<paths>({ baseUrl, fetch: fetchWithTimeout });
+  const api = createClient<paths>({ baseUrl, fetch: fetchInTime });
   api.use({
     async onRequest({ request }) {
-      if (getToken) request.headers.set("Authorization", `Bearer ${await getToken()}`);
+      if (getToken) request.headers.set("Authorization", `Bearer ${await withDeadline("getToken", () => getToken())}`);
     },
     async onResponse({ response }) {
       if (response.ok) return;
@@ -47,16 +46,11 @@ export function connect(baseUrl: string, getToken?: Session["getToken"]): Api {
   return api;
 }
 
-/** React Native sets no time limit, and one stuck request would hold back all later ones. */
-async function fetchWithTimeout(request: Request): Promise<Response> {
-  const controller = new AbortController();
-  const abort = () => {
-    controller.abort();
-  };
-  const timer = setTimeout(abort, REQUEST_TIMEOUT_MS);
-  try {
-    return await fetch(request, { signal: controller.signal });
-  } finally {
-    clearTimeout(timer);
-  }
+function fetchInTime(request: Request): Promise<Response> {
+  return withDeadline("tasan", async (signal) => {
+    const response = await fetch(request, { signal });
+    // A body can stall too.
+    await response.clone().text();
+    return response;
+  });
 }

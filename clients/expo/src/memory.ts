@@ -2,6 +2,9 @@ import { randomUUID } from "expo-crypto";
 import * as SecureStore from "expo-secure-store";
 
 const KEY = "tasan.v1";
+/** Apart from the rest, since secure storage is meant for small values. */
+const TAPS_KEY = "tasan.v1.taps";
+const TAPS_KEPT = 20;
 
 /** Readable while the phone is locked, and never restored to another phone, which must get its own device id. */
 const ACCESS = { keychainAccessible: SecureStore.AFTER_FIRST_UNLOCK_THIS_DEVICE_ONLY };
@@ -21,6 +24,8 @@ export interface Remembered {
   registration?: { user: string; revokeToken?: string; confirmed: boolean };
   /** Answers by `user` that the server has yet to confirm. */
   answers: Answer[];
+  /** Whether the user has answered the prompt for permission. */
+  wasAsked?: boolean;
 }
 
 /** Synchronous, so that a sign-out or an answer is stored before anything can interrupt it. */
@@ -35,6 +40,14 @@ export class Memory {
   update(changes: Partial<Remembered>): void {
     this.cached = { ...this.state, ...changes };
     SecureStore.setItem(KEY, JSON.stringify(this.cached), ACCESS);
+  }
+
+  /** Notes a tap, and tells whether it is new. One that keeps coming back is never forgotten. */
+  noteTap(tap: string): boolean {
+    const known = JSON.parse(SecureStore.getItem(TAPS_KEY, ACCESS) ?? "[]") as string[];
+    const latest = [...known.filter((other) => other !== tap), tap].slice(-TAPS_KEPT);
+    SecureStore.setItem(TAPS_KEY, JSON.stringify(latest), ACCESS);
+    return !known.includes(tap);
   }
 }
 

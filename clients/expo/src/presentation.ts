@@ -58,15 +58,3 @@ export function showInForeground(isWanted: () => boolean): void {
     },
   });
 }
-
-export async function mayNotify(askIfUndecided: boolean): Promise<boolean> {
-  let permission = await Notifications.getPermissionsAsync();
-  if (askIfUndecided && !isGranted(permission) && permission.canAskAgain) {
-    permission = await Notifications.requestPermissionsAsync();
-  }
-  return isGranted(permission);
-}
-
-function isGranted({ granted, ios }: Notifications.NotificationPermissionsStatus): boolean {
-  return granted || ios?.status === Notifications.IosAuthorizationStatus.PROVISIONAL;
-}

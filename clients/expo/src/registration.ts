@@ -2,6 +2,7 @@ import { getCalendars, getLocales } from "expo-localization";
 import { Platform } from "react-native";
 
 import { type Api, connect, isFinal, type Session } from "./api";
+import { unlessAborted } from "./deadline";
 import type { Memory } from "./memory";
 import type { PushToken } from "./push-token";
 import type { components } from "./schema";
@@ -23,9 +24,12 @@ export class Registration {
     this.anonymous = connect(url);
   }
 
-  async keepFresh({ user, getToken }: Session, channels: string[]): Promise<void> {
+  /** Waits for no push token once `signedOut` is aborted, so that a sign-out does not either. */
+  async keepFresh({ user, getToken }: Session, channels: string[], signedOut: AbortSignal): Promise<void> {
+    const token = await unlessAborted(signedOut, () => this.token.expo());
+    if (!token) return;
     const body: components["schemas"]["DeviceSpec"] = {
-      token: await this.token.current(),
+      token,
       platform: Platform.OS === "android" ? "android" : "ios",
       time_zone: getCalendars()[0].timeZone ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
       // Phones append settings, as in "en-US-u-mu-celsius".

@@ -4,6 +4,7 @@ import { AppState, Linking } from "react-native";
 import { sendAnswers, snoozeAnswer, withAnswer } from "./answers";
 import { type Api, connect, type Session } from "./api";
 import { type Answer, Memory } from "./memory";
+import { Permission } from "./permission";
 import * as presentation from "./presentation";
 import { PushToken } from "./push-token";
 import { Registration } from "./registration";
@@ -43,12 +44,17 @@ export class Tasan {
   readonly api: Api;
 
   private readonly memory = new Memory();
+  private readonly permission = new Permission(this.memory);
   private readonly token: PushToken;
   private readonly registration: Registration;
-  private readonly worker: Worker<Status>;
+  private readonly registering: Worker<Status>;
+  /** Apart from registering, since answers do not depend on the phone being able to take pushes. */
+  private readonly answering: Worker<void>;
   private readonly subscriptions: { remove(): void }[];
   private session?: Session;
   private endedSession?: Session;
+  /** Aborted when the present user leaves. */
+  private stay = new AbortController();
   private channels?: string[];
   private waitingUrl?: string;
 
@@ -56,17 +62,20 @@ export class Tasan {
     this.api = connect(options.url, () => this.requireSession().getToken());
     this.token = new PushToken(options.projectId);
     this.registration = new Registration(options.url, this.memory, this.token);
-    this.worker = new Worker(() => this.reconcile(), this.report);
+    this.registering = new Worker(() => this.reconcile(), this.report);
+    this.answering = new Worker(() => this.sendAnswers(), this.report);
     if (options.showInForeground ?? true) presentation.showInForeground(() => this.memory.state.signedIn);
     this.subscriptions = [
-      this.token.watch(this.worker.wake),
+      this.token.watch(this.registering.wake),
       // The zone, the language and the permission all change while the app is away.
       AppState.addEventListener("change", (state) => {
-        if (state === "active") this.worker.wake();
+        if (state !== "active") return;
+        this.registering.wake();
+        this.answering.wake();
       }),
-      watchTaps(this.onTap, this.report),
+      watchTaps(this.memory, this.onTap, this.report),
     ];
-    this.worker.wake();
+    this.registering.wake();
   }
 
   /**
@@ -75,28 +84,27 @@ export class Tasan {
    */
   async signIn(session: Session, { askPermission = true } = {}): Promise<Status> {
     const isSameUser = session.user === this.memory.state.user;
-    this.endedSession = this.session ?? this.endedSession;
+    if (!isSameUser) this.endSession();
     this.session = session;
     this.memory.update({ user: session.user, signedIn: true, ...(isSameUser ? {} : { answers: [] }) });
     if (isSameUser && this.waitingUrl) this.open(this.waitingUrl);
     this.waitingUrl = undefined;
 
-    // Android 13 shows no permission prompt until a channel exists.
-    await this.prepare();
-    await presentation.mayNotify(askPermission);
-    return this.worker.run();
+    const [status, answers] = await Promise.all([this.askAndRegister(askPermission), this.answering.run()]);
+    return answers === "pending" ? answers : status;
   }
 
   /** Stops this phone's pushes. Offline it returns `pending`, and finishes later without the user's token. */
   async signOut(): Promise<Status> {
     const wasSignedIn = this.memory.state.signedIn;
-    this.endedSession = this.session ?? this.endedSession;
-    this.session = this.waitingUrl = undefined;
+    this.endSession();
+    this.waitingUrl = undefined;
     this.memory.update({ signedIn: false });
     if (wasSignedIn) await Notifications.dismissAllNotificationsAsync().catch(this.report);
-    const status = await this.worker.run();
-    // The app may never be opened again, so the operating system is asked to stop the pushes too.
-    if (status === "pending" && !this.memory.state.signedIn) await this.token.abandon().catch(this.report);
+    const status = await this.registering.run();
+    // The app may never be opened again, so the operating system is asked to stop the pushes too. Offline,
+    // Android may not answer.
+    if (status === "pending" && !this.memory.state.signedIn) this.token.abandon().catch(this.report);
     return status;
   }
 
@@ -114,32 +122,38 @@ export class Tasan {
 
   /** Removes the listeners and stops retrying. Unfinished work stays stored. */
   stop(): void {
-    this.worker.stop();
+    this.registering.stop();
+    this.answering.stop();
     for (const subscription of this.subscriptions) subscription.remove();
+  }
+
+  private endSession(): void {
+    this.endedSession = this.session ?? this.endedSession;
+    this.session = undefined;
+    this.stay.abort();
+    this.stay = new AbortController();
+  }
+
+  private async askAndRegister(askPermission: boolean): Promise<Status> {
+    // Android 13 shows no permission prompt until a channel exists.
+    await this.prepare();
+    if (askPermission) await this.permission.askOnce();
+    return this.registering.run();
   }
 
   /** Brings the server in line with the phone. Every step is safe to repeat. */
   private async reconcile(): Promise<Status> {
     const { signedIn, user, registration } = this.memory.state;
     if (registration && !(signedIn && registration.user === user)) await this.registration.end(this.endedSession);
-    const session = this.session;
-    if (!session) return "signed-out";
-    try {
-      return await this.register(session);
-    } finally {
-      // Answers do not depend on the phone being able to take pushes.
-      if (this.session === session) {
-        await sendAnswers(connect(this.options.url, session.getToken), session.user, this.memory, this.report);
-      }
-    }
+    return this.session ? this.register(this.session, this.stay.signal) : "signed-out";
   }
 
-  private async register(session: Session): Promise<Status> {
-    if (await presentation.mayNotify(false)) {
-      await this.registration.keepFresh(session, await this.prepare());
-      return "registered";
+  private async register(session: Session, signedOut: AbortSignal): Promise<Status> {
+    if (await this.permission.isGranted()) {
+      await this.registration.keepFresh(session, await this.prepare(), signedOut);
+      return signedOut.aborted ? "signed-out" : "registered";
     }
-    // Expo accepts pushes to a phone that hides them, which would be recorded as successes.
+    // Providers accept pushes to a phone that hides them, which would be recorded as successes.
     await this.registration.end(session);
     return "denied";
   }
@@ -152,10 +166,15 @@ export class Tasan {
     return this.channels;
   }
 
+  private async sendAnswers(): Promise<void> {
+    const { session, memory, report } = this;
+    if (session) await sendAnswers(connect(this.options.url, session.getToken), session.user, memory, report);
+  }
+
   private async answer(answer: Answer): Promise<void> {
     this.requireSession();
     this.remember(answer);
-    await this.worker.run();
+    await this.answering.run();
   }
 
   private remember(answer: Answer): void {
@@ -169,7 +188,7 @@ export class Tasan {
   private readonly onTap = ({ delivery, action, url }: Tap): void => {
     if (!this.memory.state.signedIn) return;
     this.remember(action === "snooze" ? this.snoozeAnswer(delivery) : { delivery, action });
-    this.worker.wake();
+    this.answering.wake();
     if (action !== "opened" || !url) return;
     if (this.session) this.open(url);
     else this.waitingUrl = url;

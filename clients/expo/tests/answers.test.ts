@@ -43,17 +43,29 @@ test("on a cold start the link waits until the app is ready, and opens only for 
   expect(await responseTo(user, push.data.delivery)).toBe("opened");
 
   restarted.stop();
-  press(push, TAP);
+  press(await receivePush(user), TAP);
   await launch({ openUrl }).signIn(newUser());
   expect(openUrl.mock.calls).toEqual([["/doses/1"]]);
   expect(errors).toEqual([]);
+});
+
+test("a tap that Android delivers again with a recreated activity does nothing, whatever came between", async () => {
+  const { user, push } = await remindedUser();
+  const later = await receivePush(user);
+  press(push, TAP);
+  press(later, "done");
+  press(push, TAP);
+  const restarted = launch();
+  press(push, TAP);
+  await restarted.signIn(user);
+  expect(phone.openedUrls).toEqual(["/doses/1"]);
 });
 
 test.each(["done", "skip"])("the %s button is reported, and dismisses the notification", async (action) => {
   const { user, push } = await remindedUser();
   press(push, action);
   await expect.poll(() => responseTo(user, push.data.delivery)).toBe(action);
-  expect([phone.dismissed, phone.openedUrls]).toEqual([["shown"], []]);
+  expect([phone.dismissed, phone.openedUrls]).toEqual([[push.data.delivery], []]);
 });
 
 test("the snooze button brings the reminder back in ten minutes", async () => {

@@ -1,9 +1,7 @@
-import { randomUUID } from "node:crypto";
-
 import type { Notification } from "expo-notifications";
 import { expect, test } from "vitest";
 
-import { expoToken, phone } from "./native/phone";
+import { expoToken, newNativeToken, phone } from "./native/phone";
 import { backend, comeToForeground, errors, items, launch, network, newUser, receivePush } from "./world";
 
 const ACTIVE = [{ active: true }];
@@ -52,6 +50,22 @@ test("the registration follows the permission", async () => {
   await expect.poll(() => items(user, "devices")).toMatchObject(LOGGED_OUT);
 });
 
+test.each(["android", "ios"] as const)("a user who refuses the prompt on %s is not asked again", async (os) => {
+  Object.assign(phone, { os, allows: false });
+  const user = newUser();
+  const tasan = launch();
+  expect(await Promise.all([tasan.signIn(user), tasan.signIn(user)])).toEqual(["denied", "denied"]);
+  expect(await launch().signIn(user)).toBe("denied");
+  expect(phone.prompts).toBe(1);
+});
+
+test("an iPhone asks again after a reinstall, which keeps the keychain", async () => {
+  Object.assign(phone, { os: "ios", allows: false });
+  await launch().signIn(newUser());
+  Object.assign(phone, { permission: "undetermined", allows: true });
+  expect(await launch().signIn(newUser())).toBe("registered");
+});
+
 test("a new token or zone is sent, and nothing is sent while they stay the same", async () => {
   const user = newUser();
   const tasan = launch();
@@ -64,7 +78,7 @@ test("a new token or zone is sent, and nothing is sent while they stay the same"
   comeToForeground();
   await expect.poll(() => backend(user, "")).toMatchObject({ time_zone: "Asia/Tokyo" });
 
-  phone.nativeToken = randomUUID();
+  phone.nativeToken = newNativeToken();
   phone.tokenEvents.emit({ type: "android", data: phone.nativeToken });
   await expect.poll(async () => network.requests.at(2)?.clone().text()).toContain(expoToken());
   await tasan.signIn(user);
@@ -104,7 +118,7 @@ test("a sign-out made offline completes at the next launch, with no credential",
   await tasan.signIn(user);
   network.state = "down";
   expect(await tasan.signOut()).toBe("pending");
-  expect(phone.takesPushes).toBe(false);
+  await expect.poll(() => phone).toMatchObject({ takesPushes: false, uploadsToExpo: false });
   expect(await items(user, "devices")).toMatchObject(ACTIVE);
 
   network.state = "up";
@@ -144,7 +158,7 @@ test("with neither a revoke token nor a session, the phone gives up its push tok
   await launch().signIn(newUser());
   network.state = "up";
   expect(await launch().signOut()).toBe("signed-out");
-  expect(phone.takesPushes).toBe(false);
+  expect(phone).toMatchObject({ takesPushes: false, uploadsToExpo: false });
 });
 
 test("a sign-out during a registration wins", async () => {

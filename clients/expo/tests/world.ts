@@ -86,8 +86,8 @@ export async function receivePush(session: Session): Promise<Push> {
   return vi.waitUntil(find, { timeout: 15_000 });
 }
 
-export function press({ data }: { data: object }, actionIdentifier: string): void {
-  const notification = { date: 1, request: { identifier: "shown", content: { data } } };
+export function press({ data }: { data: Record<string, string> }, actionIdentifier: string): void {
+  const notification = { date: 1, request: { identifier: data.delivery ?? "other", content: { data } } };
   phone.lastResponse = { actionIdentifier, notification } as NotificationResponse;
   phone.responseEvents.emit(phone.lastResponse);
 }

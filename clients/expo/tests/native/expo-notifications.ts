@@ -2,36 +2,54 @@ import type * as Real from "expo-notifications";
 
 import { expoToken, phone } from "./phone";
 
-export const AndroidImportance = { HIGH: 6 };
+export const AndroidImportance = { NONE: 2, HIGH: 6 };
 export const IosAuthorizationStatus = { PROVISIONAL: 3 };
+export const PermissionStatus = { GRANTED: "granted" };
 
 export const getPermissionsAsync: typeof Real.getPermissionsAsync = () => {
-  const permission = { granted: phone.permission === "granted", canAskAgain: phone.permission !== "denied" };
-  return Promise.resolve(permission as Real.NotificationPermissionsStatus);
+  const { os, permission, prompts } = phone;
+  // Android 13 says "denied" before its first prompt too, and allows a second one.
+  const answer =
+    os === "android"
+      ? { status: permission === "granted" ? permission : "denied", canAskAgain: prompts < 2 }
+      : { status: permission, canAskAgain: permission !== "denied" };
+  const status = { ...answer, granted: permission === "granted" };
+  return Promise.resolve(status as unknown as Real.NotificationPermissionsStatus);
 };
 
 export const requestPermissionsAsync: typeof Real.requestPermissionsAsync = () => {
   // Android 13 prompts only once a channel exists.
-  if (phone.os === "ios" || phone.channels.size > 0) phone.permission = phone.allows ? "granted" : "denied";
+  if (phone.os === "ios" || phone.channels.size > 0) {
+    phone.prompts += 1;
+    phone.permission = phone.allows ? "granted" : "denied";
+  }
   return getPermissionsAsync();
 };
 
-export const getDevicePushTokenAsync: typeof Real.getDevicePushTokenAsync = () => {
-  const token = { type: "android", data: phone.nativeToken } as const;
+export const getDevicePushTokenAsync: typeof Real.getDevicePushTokenAsync = async () => {
   phone.takesPushes = true;
+  await phone.call("native token");
+  const token = { type: phone.os, data: phone.nativeToken };
   // As on a real phone, asking for the token fires the listeners.
   phone.tokenEvents.emit(token);
-  return Promise.resolve(token);
+  return token;
 };
 
 export const getExpoPushTokenAsync: typeof Real.getExpoPushTokenAsync = async (options) => {
   const native = options?.devicePushToken ?? (await getDevicePushTokenAsync());
+  await phone.call("Expo token");
+  phone.uploadsToExpo = true;
   return { type: "expo", data: expoToken(native.data) };
 };
 
-export const unregisterForNotificationsAsync: typeof Real.unregisterForNotificationsAsync = () => {
-  phone.takesPushes = false;
+export const setAutoServerRegistrationEnabledAsync: typeof Real.setAutoServerRegistrationEnabledAsync = (enabled) => {
+  phone.uploadsToExpo = enabled;
   return Promise.resolve();
+};
+
+export const unregisterForNotificationsAsync: typeof Real.unregisterForNotificationsAsync = async () => {
+  await phone.call("unregister");
+  phone.takesPushes = false;
 };
 
 export const setNotificationChannelAsync: typeof Real.setNotificationChannelAsync = (id, channel) => {

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 
 import type * as Notifications from "expo-notifications";
 
@@ -15,16 +15,30 @@ export class Emitter<T> {
   }
 }
 
+export type NetworkCall = "native token" | "Expo token" | "unregister";
+
+export const newNativeToken = () => randomBytes(32).toString("hex");
+
 function newPhone() {
   return {
-    os: "android",
+    os: "android" as "android" | "ios",
     timeZone: "Europe/Helsinki",
     languageTag: "fi-FI",
     permission: "undetermined" as "undetermined" | "granted" | "denied",
     /** What the user answers when asked. */
     allows: true,
-    nativeToken: randomUUID() as string,
+    prompts: 0,
+    nativeToken: newNativeToken(),
     takesPushes: false,
+    /** Whether expo-notifications will get a token and upload it at the next launch. */
+    uploadsToExpo: false,
+    calls: [] as NetworkCall[],
+    /** The calls that answer only when their promise does. */
+    stuck: new Map<NetworkCall, Promise<void>>(),
+    async call(call: NetworkCall) {
+      this.calls.push(call);
+      await this.stuck.get(call);
+    },
     storage: new Map<string, string>(),
     channels: new Map<string, Notifications.NotificationChannelInput>(),
     buttons: new Map<string, Notifications.NotificationAction[]>(),
@@ -43,6 +57,13 @@ export const phone = newPhone();
 
 export function resetPhone(): void {
   Object.assign(phone, newPhone());
+}
+
+/** Makes a call hang until the returned function is called. */
+export function hang(call: NetworkCall): () => void {
+  let answer!: () => void;
+  phone.stuck.set(call, new Promise((resolve) => (answer = resolve)));
+  return answer;
 }
 
 export const expoToken = (native: unknown = phone.nativeToken) => `ExponentPushToken[${String(native)}]`;
