@@ -150,6 +150,7 @@ pub async fn run(options: Options) -> Result<()> {
         println!("tasan is running. In another terminal:\n");
         println!("  export TASAN_URL={url} TASAN_API_KEY={}\n", stack.api_key);
         println!("  Console    {url}/console#key={}", stack.api_key);
+        println!("  Read-only  {url}/console#key={}", stack.read_key);
         println!("  API        {url}/openapi.json");
         println!("  Pushes     {}", options.expo_url.as_deref().unwrap_or("appear below"));
         println!("  Teams      {}\n", options.graph_url.unwrap_or_else(|| format!("{url}/dev/graph/teams")));

@@ -21,6 +21,11 @@ impl Generated {
         // The prefix keeps a key from starting with a hyphen, which a command would take for an option.
         Self { api_key: format!("dev_{}", random::token(24)), client_state: random::token(24) }
     }
+
+    /// Derived, so that a folder from before there was one has it too.
+    pub fn read_key(&self) -> String {
+        format!("dev_{}", tasan_platform::digest::of(&["read", &self.api_key]))
+    }
 }
 
 pub(crate) struct DataDir {

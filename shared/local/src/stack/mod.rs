@@ -48,6 +48,8 @@ pub struct Stack {
     pub timers: Arc<Timetable>,
     pub usage: Arc<Usage>,
     pub api_key: String,
+    /// Has only the scope `read`.
+    pub read_key: String,
     pub client_state: String,
 
     outside: Arc<Outside>,
@@ -108,6 +110,7 @@ impl Stack {
             timers: outside.timers.clone(),
             usage,
             api_key: generated.api_key.clone(),
+            read_key: generated.read_key(),
             client_state: generated.client_state.clone(),
             outside: outside.clone(),
             documents,
@@ -236,7 +239,7 @@ fn platforms(
     metrics: &Arc<Mutex<Vec<String>>>,
 ) -> impl Fn(Option<jiff::SignedDuration>) -> Platform {
     let mut vault: BTreeMap<Secret, SecretString> = BTreeMap::from([
-        (Secret::ApiKeys, json!({"dev": generated.api_key}).to_string().into()),
+        (Secret::ApiKeys, json!({"dev": generated.api_key, "viewer:read": generated.read_key()}).to_string().into()),
         (Secret::ClientState, generated.client_state.as_str().into()),
         (Secret::GraphClientSecret, "dummy".into()),
     ]);

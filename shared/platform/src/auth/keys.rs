@@ -25,11 +25,7 @@ pub(super) fn find(secret: &SecretString, presented: &str) -> Result<Option<Call
 
 fn caller(label: &str) -> Caller {
     let (name, scopes) = label.split_once(':').unwrap_or((label, "reminders,teams"));
-    let scopes = scopes.split(',').filter_map(|scope| match scope.trim() {
-        "reminders" => Some(Scope::Reminders),
-        "teams" => Some(Scope::Teams),
-        "read" => Some(Scope::Read),
-        _ => None,
-    });
+    let scopes =
+        scopes.split(',').filter_map(|given| Scope::ALL.into_iter().find(|scope| scope.name() == given.trim()));
     Caller::Key { name: name.to_owned(), scopes: scopes.collect() }
 }

@@ -10,7 +10,7 @@ use axum::{
     extract::{RawPathParams, Request, State, rejection::RawPathParamsRejection},
     http::{Method, StatusCode, header},
     middleware::{Next, from_fn_with_state},
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use utoipa_axum::router::OpenApiRouter;
 
@@ -28,6 +28,21 @@ pub enum Scope {
     /// `GET` in both halves.
     Read,
 }
+
+impl Scope {
+    const ALL: [Self; 3] = [Self::Reminders, Self::Teams, Self::Read];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Reminders => "reminders",
+            Self::Teams => "teams",
+            Self::Read => "read",
+        }
+    }
+}
+
+/// Tells a server key its scopes, so that the console offers only what the key may do.
+const SCOPES_HEADER: &str = "tasan-scopes";
 
 /// Handlers behind [`guard`] get this as an `Extension`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -104,6 +119,12 @@ async fn admit(
     if !caller.may(half, request.method(), user) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "Authorization: these credentials do not reach this route"));
     }
+    let scopes = match &caller {
+        Caller::Key { scopes, .. } => {
+            Some([(SCOPES_HEADER, scopes.iter().map(|scope| scope.name()).collect::<Vec<_>>().join(","))])
+        }
+        Caller::User { .. } => None,
+    };
     request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+    Ok((scopes, next.run(request).await).into_response())
 }
