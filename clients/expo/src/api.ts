@@ -33,7 +33,8 @@ export function isFinal(error: unknown): error is TasanError {
 export function connect(baseUrl: string, getToken?: Session["getToken"]): Api {
   const api = createClient<paths>({ baseUrl, fetch: fetchInTime });
   api.use({
-    async onRequest({ request }) {
+    async onRequest({ request, params }) {
+      checkIds(params.path ?? {});
       if (getToken) request.headers.set("Authorization", `Bearer ${await withDeadline("getToken", () => getToken())}`);
     },
     async onResponse({ response }) {
@@ -44,6 +45,15 @@ export function connect(baseUrl: string, getToken?: Session["getToken"]): Api {
     },
   });
   return api;
+}
+
+/** A URL or a gateway would read these as part of the path's structure, and the request would reach another route. */
+function checkIds(ids: Record<string, unknown>): void {
+  for (const [name, id] of Object.entries(ids)) {
+    if (typeof id !== "string" || /^\.{0,2}$|[/\\?%]/.test(id)) {
+      throw new TasanError(400, `${name}: an id is not empty, "." or "..", and has none of / \\ ? %`);
+    }
+  }
 }
 
 function fetchInTime(request: Request): Promise<Response> {

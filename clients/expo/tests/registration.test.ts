@@ -100,6 +100,22 @@ test("a refusal is thrown with the server's reason", async () => {
   await expect(signIn).rejects.toThrow("do not reach this route");
 });
 
+test("a guest whose id has # is registered under that whole id", async () => {
+  const guest = newUser("alice_x.example#EXT#@tenant.example");
+  expect(await launch().signIn(guest)).toBe("registered");
+  expect(await backend(guest, "")).toMatchObject({ id: guest.user });
+});
+
+test.each(["..", ".", "", "a/../..", "a?b", "%2e%2e", "a\\b"])("the id %j never becomes a path", async (id) => {
+  const user = newUser();
+  const tasan = launch();
+  await tasan.signIn(user);
+  const params = { path: { user: user.user, id } };
+  await expect(tasan.api.DELETE("/v1/users/{user}/reminders/{id}", { params })).rejects.toThrow("id: an id is not");
+  await expect(launch().signIn(newUser(id))).rejects.toThrow("user: an id is not");
+  expect(network.requests.map(({ url }) => new URL(url).pathname.split("/").length)).toEqual([6, 3]);
+});
+
 test("signing out ends the registration, clears the screen and hides late pushes", async () => {
   const user = newUser();
   const tasan = launch();

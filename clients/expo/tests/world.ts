@@ -45,8 +45,7 @@ export function comeToForeground(): void {
   phone.stateEvents.emit("active");
 }
 
-export function newUser(): Session {
-  const user = `auth0|${randomUUID()}`;
+export function newUser(user = `auth0|${randomUUID()}`): Session {
   const claims = { iss: server.issuer, aud: server.audience, sub: user };
   const getToken = () =>
     new SignJWT(claims).setProtectedHeader({ alg: "RS256" }).setExpirationTime("1h").sign(server.signingKey);
