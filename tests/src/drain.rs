@@ -29,6 +29,8 @@ pub(crate) fn run(stack: &Stack) -> Result<(), String> {
 async fn drain(stack: &Stack) -> Result<(), String> {
     stack.set_hook(None);
     stack.expo.heal();
+    stack.apns.heal();
+    stack.fcm.heal();
     stack.graph.heal();
     stack.queues.throttle(|_| Duration::ZERO);
     stack.resume(&Queue::ALL.map(|queue| Mapping::of(queue).function));

@@ -1,5 +1,6 @@
 //! `tasan dev`: every function on the embedded stack, behind a port on loopback.
 
+mod providers;
 mod this_machine;
 
 use std::{
@@ -25,7 +26,8 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 use crate::terminal::plain;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Secrets come from the environment: EXPO_ACCESS_TOKEN and GRAPH_CLIENT_SECRET.")]
+#[command(after_help = "Secrets come from the environment: EXPO_ACCESS_TOKEN, APNS_KEY (with --apns-url), \
+    FCM_SERVICE_ACCOUNT (with --fcm-url) and GRAPH_CLIENT_SECRET.")]
 pub struct Options {
     /// Listen on this loopback port; 0 picks a free one
     #[arg(long, value_name = "N", default_value_t = 8900)]
@@ -43,12 +45,14 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     sam_env: Option<PathBuf>,
 
-    /// Base of the push service; https://exp.host reaches real phones [default: a built-in fake]
+    /// Base of Expo; https://exp.host reaches real phones [default: a built-in fake]
     #[arg(long, value_name = "URL", value_parser = base_url, help_heading = "Reminders")]
     expo_url: Option<String>,
-    /// Notifications a second; 0 turns pacing off
+    /// Pushes a second to Expo; 0 turns pacing off
     #[arg(long, value_name = "N", default_value_t = 600, help_heading = "Reminders")]
     expo_rate: u32,
+    #[command(flatten)]
+    direct: providers::Options,
     /// Wait before the first receipt check
     #[arg(long, value_name = "SECONDS", default_value_t = 900, help_heading = "Reminders")]
     receipt_delay: u32,
@@ -97,9 +101,13 @@ impl Options {
             data: self.data.clone(),
             public_url: self.public_url.as_deref().unwrap_or(url).to_owned(),
             expo_url: self.expo_url.clone(),
+            apns_url: self.direct.apns_url.clone(),
+            fcm_url: self.direct.fcm_url.clone(),
             graph_url: self.graph_url.clone(),
             login_url: self.login_url.clone(),
             expo_rate: self.expo_rate,
+            apns_rate: self.direct.apns_rate,
+            fcm_rate: self.direct.fcm_rate,
             graph_rate: self.graph_rate,
             receipt_delay: Duration::from_secs(self.receipt_delay.into()),
             oidc: oidc.map(|(issuer, audience)| Oidc { issuer, audience }),
@@ -117,12 +125,15 @@ pub async fn run(options: Options) -> Result<()> {
         .with_context(|| format!("cannot listen on port {}; choose another with --port", options.port))?;
     let url = format!("http://{}", listener.local_addr()?);
 
-    let settings = options.stack(&url);
+    let mut settings = options.stack(&url);
+    settings.secrets.extend(options.direct.secrets()?);
+    let pushes_go = providers::where_pushes_go(&settings);
     let stack = Stack::open(settings.clone()).await?;
     // With --json, standard output is for the one line.
-    let show: fn(&Push) = if options.json { |_| {} } else { |push| println!("{}", as_on_a_phone(push)) };
-    stack.expo.subscribe(show);
-    let mut fakes = Router::new();
+    if !options.json {
+        stack.on_push(|_, push| println!("{}", as_on_a_phone(push)));
+    }
+    let mut fakes = Router::new().nest("/dev", stack.phone_router());
     if options.expo_url.is_none() {
         fakes = fakes.nest("/dev/expo", stack.expo.router());
     }
@@ -130,7 +141,9 @@ pub async fn run(options: Options) -> Result<()> {
         stack.graph.populate_examples();
         fakes = fakes.nest("/dev/graph", stack.graph.router().merge(stack.graph.control_router()));
     }
+    let mut servers = Vec::new();
     if let Some(file) = &options.sam_env {
+        servers.extend(providers::serve_fakes(&stack, &mut settings).await?);
         let path = format!("/dev/aws/{}", random::token(18));
         write_sam_env(file, &settings, &url, &path).with_context(|| format!("cannot write {}", file.display()))?;
         fakes = fakes.nest(&format!("{path}/"), stack.aws_router());
@@ -152,7 +165,7 @@ pub async fn run(options: Options) -> Result<()> {
         println!("  Console    {url}/console#key={}", stack.api_key);
         println!("  Read-only  {url}/console#key={}", stack.read_key);
         println!("  API        {url}/openapi.json");
-        println!("  Pushes     {}", options.expo_url.as_deref().unwrap_or("appear below"));
+        println!("  Pushes     {pushes_go}");
         println!("  Teams      {}\n", options.graph_url.unwrap_or_else(|| format!("{url}/dev/graph/teams")));
     }
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -166,6 +179,8 @@ fn write_sam_env(file: &Path, settings: &tasan_local::Options, url: &str, aws_pa
     let mut variables = Stack::aws_variables(&format!("{url}{aws_path}"));
     variables.extend([
         ("TASAN_EXPO_URL", or_fake(&settings.expo_url, "expo")),
+        ("TASAN_APNS_URL", settings.apns_url.clone().unwrap_or_default()),
+        ("TASAN_FCM_URL", settings.fcm_url.clone().unwrap_or_default()),
         ("TASAN_GRAPH_URL", or_fake(&settings.graph_url, "graph")),
         ("TASAN_LOGIN_URL", or_fake(&settings.login_url, "graph")),
         ("TASAN_GRAPH_TENANT_ID", settings.tenant_id.clone()),

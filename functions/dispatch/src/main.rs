@@ -1,6 +1,9 @@
 //! Checks, claims, sends and records the reminders that are due.
 
+use std::sync::Arc;
+
 use tasan_platform::lambda::{self, Failure};
+use tasan_push::Http2;
 use tasan_reminders::{Config, Reminders};
 
 #[global_allocator]
@@ -8,6 +11,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Failure> {
-    let reminders = Reminders::new(lambda::platform().await?, Config::from_env()?);
+    let mut platform = lambda::platform().await?;
+    platform.transport = Arc::new(Http2::new(platform.transport, platform.clock.clone()));
+    let reminders = Reminders::new(platform, Config::from_env()?);
     lambda::serve_queue(async |batch| reminders.dispatch(batch).await).await
 }

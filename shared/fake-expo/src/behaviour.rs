@@ -55,7 +55,7 @@ impl Fault {
 }
 
 /// Steps to take in order, and what holds once they run out.
-pub(crate) struct Script<T> {
+pub struct Script<T> {
     steps: VecDeque<T>,
     pub standing: Option<T>,
 }

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-pub use behaviour::{Behaviour, Fault};
+pub use behaviour::{Behaviour, Fault, Script};
 pub use record::{Counts, Push};
 use service::Service;
 use tasan_platform::{Clock, lock};

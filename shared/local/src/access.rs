@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, de::IgnoredAny};
 use tasan_platform::{Queue, Secret, secrets::Vault};
 
-use crate::{Call, Function, Invocation, lock};
+use crate::{Call, Function, Invocation, lock, providers::Providers};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Resource {
@@ -98,6 +98,7 @@ fn table_needs(operation: &str, body: &[u8]) -> Vec<(String, Resource)> {
 
 pub(crate) struct WatchedVault {
     pub secrets: BTreeMap<Secret, SecretString>,
+    pub providers: Providers,
     pub log: Arc<AccessLog>,
 }
 
@@ -105,6 +106,6 @@ pub(crate) struct WatchedVault {
 impl Vault for WatchedVault {
     async fn read(&self, secret: Secret) -> tasan_platform::Result<Option<SecretString>> {
         self.log.note(|| vec![("secretsmanager:GetSecretValue".into(), Resource::Secret(secret))]);
-        self.secrets.read(secret).await
+        Ok(self.secrets.get(&secret).cloned().or_else(|| self.providers.dummy(secret)))
     }
 }

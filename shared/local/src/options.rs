@@ -3,8 +3,9 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 use secrecy::SecretString;
 use tasan_platform::{Clock, Network, Secret, Transport, TransportError, auth::Oidc};
+use tasan_push::{Http2, Urls};
 
-use crate::{Function, Halves, Hook, QueueKind, Reply};
+use crate::{FAKE_APNS, FAKE_EXPO, FAKE_FCM, Function, Halves, Hook, QueueKind, Reply, wiring::or_fake};
 
 /// How to build a [`crate::Stack`]. Start from [`Options::default`] for real time, or [`Options::virtual_time`].
 #[derive(Clone)]
@@ -23,10 +24,14 @@ pub struct Options {
     pub public_url: String,
     /// For each URL, `None` is the built-in fake.
     pub expo_url: Option<String>,
+    pub apns_url: Option<String>,
+    pub fcm_url: Option<String>,
     pub graph_url: Option<String>,
     pub login_url: Option<String>,
     /// The pace of the functions and the limit of the fake. 0 turns both off.
     pub expo_rate: u32,
+    pub apns_rate: u32,
+    pub fcm_rate: u32,
     pub graph_rate: u32,
     pub receipt_delay: Duration,
     /// The Entra app. The fake Graph takes the defaults.
@@ -55,16 +60,20 @@ impl Default for Options {
             recurring: true,
             public_url: "https://tasan.invalid".into(),
             expo_url: None,
+            apns_url: None,
+            fcm_url: None,
             graph_url: None,
             login_url: None,
             expo_rate: reminders.expo_rate,
+            apns_rate: 0,
+            fcm_rate: 9000,
             graph_rate: tasan_teams::Config::default().graph_rate,
             receipt_delay: reminders.receipt_delay,
             tenant_id: tasan_fake_graph::TENANT_ID.into(),
             client_id: "dummy".into(),
             oidc: None,
             secrets: BTreeMap::new(),
-            network: Arc::new(Network::new()),
+            network: Arc::new(Http2::new(Arc::new(Network::new()), Clock::system())),
             hook: None,
             record: false,
         }
@@ -76,6 +85,14 @@ impl Options {
     pub fn virtual_time(start: Timestamp) -> Self {
         let clock = Clock::starting_at(start);
         Self { clock, queues: QueueKind::Model, network: Arc::new(Offline), record: true, ..Self::default() }
+    }
+
+    pub fn push_urls(&self) -> Urls {
+        Urls {
+            expo: or_fake(&self.expo_url, FAKE_EXPO),
+            apns: Some(or_fake(&self.apns_url, FAKE_APNS)),
+            fcm: Some(or_fake(&self.fcm_url, FAKE_FCM)),
+        }
     }
 }
 

@@ -27,7 +27,7 @@ pub enum Call {
         messages: Vec<Outgoing>,
     },
     Timer(Timer),
-    /// To Expo, Graph or an identity provider.
+    /// To a push provider, Graph or an identity provider.
     Http {
         request: Box<Request<Bytes>>,
         timeout: Duration,

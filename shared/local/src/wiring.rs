@@ -10,7 +10,6 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::{Function, Options, queues, timers};
 
-pub(crate) const FAKE_EXPO: &str = "expo.invalid";
 pub(crate) const FAKE_GRAPH: &str = "graph.invalid";
 
 pub(crate) struct Wiring {
@@ -67,13 +66,13 @@ fn handler<H: Send + Sync + 'static, E: Send + 'static, R: 'static>(
     })
 }
 
-fn or_fake(url: &Option<String>, host: &str) -> String {
+pub(crate) fn or_fake(url: &Option<String>, host: &str) -> String {
     url.clone().unwrap_or_else(|| format!("https://{host}"))
 }
 
 fn reminders_config(options: &Options) -> tasan_reminders::Config {
     tasan_reminders::Config {
-        expo_url: or_fake(&options.expo_url, FAKE_EXPO),
+        expo_url: options.push_urls().expo,
         expo_rate: options.expo_rate,
         receipt_delay: options.receipt_delay,
     }

@@ -6,7 +6,12 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 use tasan_base::{Clock, Transport};
 
-use crate::{Address, Code, Outcome, Provider, Push, Receipt, expo::Expo};
+use crate::{
+    Address, Code, Outcome, Provider, Push, Receipt,
+    apns::{Apns, key::Key},
+    expo::Expo,
+    fcm::{Fcm, account::Account},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
@@ -50,31 +55,20 @@ impl Default for Urls {
     }
 }
 
-/// Does no I/O.
+/// Does no I/O. To reach APNs or FCM over a network, the transport must be or lead to an [`crate::Http2`].
 pub fn channel(provider: Provider, urls: &Urls, transport: Arc<dyn Transport>, clock: Clock) -> Arc<dyn Channel> {
     match provider {
         Provider::Expo => Arc::new(Expo::new(&urls.expo, transport, clock)),
-        Provider::Apns | Provider::Fcm => Arc::new(Absent),
+        Provider::Apns => Arc::new(Apns::new(urls.apns.as_deref(), transport, clock)),
+        Provider::Fcm => Arc::new(Fcm::new(urls.fcm.as_deref(), transport, clock)),
     }
 }
 
-struct Absent;
-
-#[async_trait]
-impl Channel for Absent {
-    fn limits(&self) -> Limits {
-        Limits { pushes_per_send: 500, timeout: Duration::from_secs(10) }
-    }
-
-    async fn connect(&self, _: Option<&SecretString>, _: &[&Address]) -> Result<(), Code> {
-        Err(Code::Unavailable)
-    }
-
-    async fn send(&self, pushes: &[&Push]) -> Vec<Outcome> {
-        vec![Outcome::retry(Code::Unavailable); pushes.len()]
-    }
-
-    async fn check(&self, _: Option<&SecretString>) -> Result<(), Code> {
-        Err(Code::Unavailable)
+/// Says what is wrong with the form of a provider's secret, without quoting it.
+pub fn check_secret(provider: Provider, secret: &SecretString) -> Result<(), &'static str> {
+    match provider {
+        Provider::Expo => Ok(()),
+        Provider::Apns => Key::parse(secret).map(drop),
+        Provider::Fcm => Account::parse(secret).map(drop),
     }
 }

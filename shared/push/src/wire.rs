@@ -13,9 +13,14 @@ use crate::Code;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 pub(crate) fn bearer(token: &str) -> Result<HeaderValue, Code> {
-    let mut value = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| Code::CredentialsRefused)?;
+    unindexed(&format!("Bearer {token}")).ok_or(Code::CredentialsRefused)
+}
+
+/// A value that stays out of logs and out of HTTP/2's table of headers, as Apple asks for those that seldom repeat.
+pub(crate) fn unindexed(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::try_from(text).ok()?;
     value.set_sensitive(true);
-    Ok(value)
+    Some(value)
 }
 
 /// The header holds either seconds or a date.

@@ -11,6 +11,7 @@ use secrecy::SecretString;
 use serde_json::json;
 use tasan_fake_expo::FakeExpo;
 use tasan_fake_graph::FakeGraph;
+use tasan_fake_push::FakePush;
 use tasan_platform::{
     Clock, InProcess, Metrics, Platform, Queue, Recurring, Secret, Secrets, Table, Transport, auth::Authenticator,
 };
@@ -26,11 +27,13 @@ use crate::{
     dynamo::Dynamo,
     gateway,
     invocation::Invoker,
-    lock, queues,
+    lock,
+    providers::Providers,
+    queues,
     timers::Target,
     topology::TABLE,
     wire,
-    wiring::{FAKE_EXPO, FAKE_GRAPH, Wiring},
+    wiring::{FAKE_GRAPH, Wiring},
 };
 
 /// A running tasan. Dropping it stops everything.
@@ -41,6 +44,8 @@ pub struct Stack {
     pub platform: Platform,
     pub reminders: Reminders,
     pub expo: FakeExpo,
+    pub apns: FakePush,
+    pub fcm: FakePush,
     pub graph: FakeGraph,
     /// The routes of all HTTP functions, and `/openapi.json`.
     pub router: Router,
@@ -76,10 +81,10 @@ impl Stack {
         let generated = data.as_ref().map_or_else(|| Ok(Generated::fresh()), DataDir::secrets)?;
         let usage = Arc::new(Usage::default());
         let invoker = Arc::new(Invoker::new(usage.clone(), options.record));
-        let (expo, graph) = fakes(&options);
-        let outside = Arc::new(open_outside(&options, data.as_ref(), &usage, &expo, &graph).await?);
+        let (providers, graph) = (Providers::new(&options), fake_graph(&options));
+        let outside = Arc::new(open_outside(&options, data.as_ref(), &usage, &providers, &graph).await?);
         let metrics = Arc::default();
-        let platform = platforms(&options, &outside, &generated, &metrics);
+        let platform = platforms(&options, &outside, &generated, &providers, &metrics);
         let mut wiring = Wiring::new(&options, |function| platform(options.skew.get(&function).copied()));
 
         wiring.routes.retain(|&function, _| options.halves.has(function));
@@ -103,7 +108,9 @@ impl Stack {
             platform: platform(None),
             _notifications: (JoinSet::from_iter([graph.clone().deliver()]), entrance),
             reminders: wiring.reminders,
-            expo,
+            expo: providers.expo.clone(),
+            apns: providers.apns.clone(),
+            fcm: providers.fcm.clone(),
             graph,
             router,
             queues: outside.queues.clone(),
@@ -194,36 +201,29 @@ impl Stack {
     }
 }
 
-fn fakes(options: &Options) -> (FakeExpo, FakeGraph) {
-    /// As many as the fake's inbox shows.
-    const PUSHES_KEPT: usize = 200;
-    let expo = FakeExpo::new(options.clock.clone());
-    expo.set_rate_limit(Some(options.expo_rate as usize).filter(|rate| *rate > 0));
-    if !options.record {
-        expo.keep_newest(PUSHES_KEPT);
-    }
+fn fake_graph(options: &Options) -> FakeGraph {
     let graph =
         tasan_fake_graph::Options { rate: options.graph_rate, keep_calls: options.record, ..Default::default() };
-    (expo, FakeGraph::new(options.clock.clone(), graph))
+    FakeGraph::new(options.clock.clone(), graph)
 }
 
 async fn open_outside(
     options: &Options,
     data: Option<&DataDir>,
     usage: &Arc<Usage>,
-    expo: &FakeExpo,
+    providers: &Providers,
     graph: &FakeGraph,
 ) -> anyhow::Result<Outside> {
     let Options { clock, record, .. } = options;
     let (table, journal) = (data.map(DataDir::table), data.map(DataDir::journal));
-    let reach = |router| Arc::new(InProcess(router)) as Arc<dyn Transport>;
+    let reach = |(host, router)| (host, Arc::new(InProcess(router)) as Arc<dyn Transport>);
     Ok(Outside {
         dynamo: Dynamo::open(table.as_deref(), usage.clone()).context("cannot open the table")?,
         queues: Arc::new(
             Broker::open(options.queues, journal.as_deref(), clock.clone(), usage.clone(), *record).await?,
         ),
         timers: Arc::new(Timetable::new(clock.clone(), usage.clone(), *record)),
-        fakes: [(FAKE_EXPO, reach(expo.router())), (FAKE_GRAPH, reach(graph.router()))].into(),
+        fakes: providers.routers().into_iter().chain([(FAKE_GRAPH, graph.router())]).map(reach).collect(),
         network: options.network.clone(),
         access: Arc::new(AccessLog::new(*record)),
         halves: options.halves,
@@ -236,6 +236,7 @@ fn platforms(
     options: &Options,
     outside: &Arc<Outside>,
     generated: &Generated,
+    providers: &Providers,
     metrics: &Arc<Mutex<Vec<String>>>,
 ) -> impl Fn(Option<jiff::SignedDuration>) -> Platform {
     let mut vault: BTreeMap<Secret, SecretString> = BTreeMap::from([
@@ -244,7 +245,7 @@ fn platforms(
         (Secret::GraphClientSecret, "dummy".into()),
     ]);
     vault.extend(options.secrets.clone());
-    let vault = Arc::new(WatchedVault { secrets: vault, log: outside.access.clone() });
+    let vault = Arc::new(WatchedVault { secrets: vault, providers: providers.clone(), log: outside.access.clone() });
     let door = outside.clone();
     let dynamodb = wire::client!(aws_sdk_dynamodb, move |operation, body| {
         let door = door.clone();

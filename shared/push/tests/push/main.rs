@@ -1,4 +1,6 @@
+mod direct;
 mod expo;
+mod http2;
 mod values;
 
 use std::{sync::Arc, time::Duration};
