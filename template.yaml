@@ -21,11 +21,15 @@ Parameters:
   ExpoRate: {Description: Notifications a second; 0 turns pacing off, Type: Number, MinValue: 0, Default: 600}
   Apns: {Description: Push straight to Apple, Type: String, AllowedValues: [enabled, disabled], Default: disabled}
   Fcm: {Description: Push straight to Google, Type: String, AllowedValues: [enabled, disabled], Default: disabled}
+  ApnsUrl: {Description: In place of Apple's own hosts (optional), Type: String, Default: ""}
+  ApnsRate: {Description: Pushes a second; 0 turns pacing off, Type: Number, MinValue: 0, Default: 0}
+  FcmUrl: {Description: In place of Google's own host (optional), Type: String, Default: ""}
+  FcmRate: {Description: Pushes a second; 0 turns pacing off, Type: Number, MinValue: 0, Default: 10000}
   ReceiptDelay: {Description: Seconds before the first receipt check, Type: Number, MinValue: 0, Default: 900}
   GraphUrl: {Description: Base of Microsoft Graph, Type: String, Default: "https://graph.microsoft.com"}
   LoginUrl: {Description: Base of its token service, Type: String, Default: "https://login.microsoftonline.com"}
   GraphRate: {Description: Graph requests a second; 0 turns pacing off, Type: Number, MinValue: 0, Default: 30}
-  DispatchConcurrency: {Description: Batches of normal pushes at once, Type: Number, MinValue: 2, Default: 4}
+  DispatchConcurrency: {Description: Batches at once of each priority but urgent, Type: Number, MinValue: 2, Default: 4}
   TeamsConcurrency: {Description: Batches of teams at once, Type: Number, MinValue: 2, Default: 16}
   ApiRateLimit: {Description: Requests a second to each route, Type: Number, MinValue: 1, Default: 2000}
   ApiBurstLimit: {Description: Requests at once to each route, Type: Number, MinValue: 1, Default: 1250}
@@ -70,7 +74,9 @@ Globals:
         TASAN_AWS_ENDPOINT: "" # For `sam local` to fill in.
         TASAN_TABLE: !Ref Table
         TASAN_URGENT_QUEUE: !If [HasReminders, !Ref UrgentQueue, ""]
+        TASAN_HIGH_QUEUE: !If [HasReminders, !Ref HighQueue, ""]
         TASAN_NORMAL_QUEUE: !If [HasReminders, !Ref NormalQueue, ""]
+        TASAN_LOW_QUEUE: !If [HasReminders, !Ref LowQueue, ""]
         TASAN_RECEIPTS_QUEUE: !If [HasReminders, !Ref ReceiptsQueue, ""]
         TASAN_TEAMS_QUEUE: !If [HasTeams, !Ref TeamsQueue, ""]
         TASAN_TEAMS_WAKE_QUEUE: !If [HasTeams, !Ref TeamsWakeQueue, ""]
@@ -205,11 +211,29 @@ Resources:
       VisibilityTimeout: 90
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 240}
 
+  HighQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasReminders
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-high
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 90
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 240}
+
   NormalQueue:
     Type: AWS::SQS::Queue
     Condition: HasReminders
     Properties:
       QueueName: !Sub ${AWS::StackName}-normal
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 90
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 240}
+
+  LowQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasReminders
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-low
       SqsManagedSseEnabled: true
       VisibilityTimeout: 90
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 240}
@@ -231,7 +255,9 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt UrgentQueue.Arn, !GetAtt NormalQueue.Arn]}
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: [!GetAtt UrgentQueue.Arn, !GetAtt HighQueue.Arn, !GetAtt NormalQueue.Arn, !GetAtt LowQueue.Arn]
           - Effect: Allow
             Action: scheduler:CreateSchedule
             Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${Schedules}/*
@@ -276,7 +302,7 @@ Resources:
               - Effect: Allow
                 Action:
                   [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem,
-                   dynamodb:BatchWriteItem]
+                   dynamodb:PartiQLInsert, dynamodb:PartiQLUpdate]
                 Resource: !GetAtt Table.Arn
               - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref ApiKeys}
 
@@ -299,6 +325,11 @@ Resources:
           TASAN_EXPO_TOKEN_SECRET: !Ref ExpoAccessToken
           TASAN_APNS_KEY_SECRET: !If [HasApns, !Ref ApnsKey, ""]
           TASAN_FCM_ACCOUNT_SECRET: !If [HasFcm, !Ref FcmServiceAccount, ""]
+          TASAN_APNS_URL: !Ref ApnsUrl
+          TASAN_FCM_URL: !Ref FcmUrl
+          TASAN_APNS_RATE: !Ref ApnsRate
+          TASAN_FCM_RATE: !Ref FcmRate
+          TASAN_EXPO_RATE: !Ref ExpoRate
       Events:
         V1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/{proxy+}"}}
         Console: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/console"}}
@@ -320,7 +351,8 @@ Resources:
               - Effect: Allow
                 Action:
                   [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem,
-                   dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem]
+                   dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem, dynamodb:PartiQLInsert,
+                   dynamodb:PartiQLUpdate]
                 Resource: !GetAtt Table.Arn
               - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listed"}
               - Effect: Allow
@@ -334,8 +366,8 @@ Resources:
               - Effect: Allow
                 Action: [sqs:GetQueueAttributes, sqs:SendMessage]
                 Resource:
-                  [!GetAtt UrgentQueue.Arn, !GetAtt NormalQueue.Arn, !GetAtt ReceiptsQueue.Arn,
-                   !If [HasTeams, !GetAtt TeamsWakeQueue.Arn, !Ref AWS::NoValue]]
+                  [!GetAtt UrgentQueue.Arn, !GetAtt HighQueue.Arn, !GetAtt NormalQueue.Arn, !GetAtt LowQueue.Arn,
+                   !GetAtt ReceiptsQueue.Arn, !If [HasTeams, !GetAtt TeamsWakeQueue.Arn, !Ref AWS::NoValue]]
               - Effect: Allow
                 Action: [sqs:GetQueueAttributes, sqs:StartMessageMoveTask, sqs:ReceiveMessage, sqs:DeleteMessage]
                 Resource: !GetAtt DeadLetters.Arn
@@ -406,6 +438,10 @@ Resources:
           TASAN_EXPO_TOKEN_SECRET: !Ref ExpoAccessToken
           TASAN_APNS_KEY_SECRET: !If [HasApns, !Ref ApnsKey, ""]
           TASAN_FCM_ACCOUNT_SECRET: !If [HasFcm, !Ref FcmServiceAccount, ""]
+          TASAN_APNS_URL: !Ref ApnsUrl
+          TASAN_FCM_URL: !Ref FcmUrl
+          TASAN_APNS_RATE: !Ref ApnsRate
+          TASAN_FCM_RATE: !Ref FcmRate
           TASAN_EXPO_RATE: !Ref ExpoRate
           TASAN_RECEIPT_DELAY: !Ref ReceiptDelay
       Events:
@@ -415,10 +451,24 @@ Resources:
             Queue: !GetAtt UrgentQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
+        High:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt HighQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref DispatchConcurrency}
         Normal:
           Type: SQS
           Properties:
             Queue: !GetAtt NormalQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref DispatchConcurrency}
+        Low:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt LowQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: !Ref DispatchConcurrency}
@@ -442,9 +492,11 @@ Resources:
                    dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem, dynamodb:PartiQLInsert,
                    dynamodb:PartiQLUpdate]
                 Resource: !GetAtt Table.Arn
+              - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listed"}
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
-                Resource: [!GetAtt UrgentQueue.Arn, !GetAtt NormalQueue.Arn]
+                Resource:
+                  [!GetAtt UrgentQueue.Arn, !GetAtt HighQueue.Arn, !GetAtt NormalQueue.Arn, !GetAtt LowQueue.Arn]
               - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt ReceiptsQueue.Arn}
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
 use serde::Serialize;
 use tasan_platform::backlog::Backlog;
 use tasan_reminders::{
-    api::{ExpoAccess, Health},
+    api::{Access, Health},
     domain::Reason,
 };
 
@@ -60,14 +60,16 @@ pub fn of_reminders(RemindersState { health, queues, .. }: &RemindersState, reas
 fn expo(health: &Health) -> Check {
     let outage = "See status.expo.dev and the stack's ExpoUrl. Pushes wait, and go out when Expo is back.";
     let (state, detail, mend) = match (health.expo, health.outage_since) {
-        (ExpoAccess::CredentialsRefused, _) => (
+        (Access::CredentialsRefused, _) => (
             State::Fail,
             "it refuses the access token".into(),
             "Put a valid token in the stack's ExpoTokenSecret, or in EXPO_ACCESS_TOKEN for `tasan dev`.",
         ),
         (_, Some(since)) => (State::Fail, format!("pushes have been held back since {}", time(since)), outage),
-        (ExpoAccess::Failing, None) => (State::Fail, "it does not answer a request for receipts".into(), outage),
-        (ExpoAccess::Working, None) => (State::Ok, "it answers".into(), ""),
+        (Access::Failing | Access::NotConfigured, None) => {
+            (State::Fail, "it does not answer a request for receipts".into(), outage)
+        }
+        (Access::Working, None) => (State::Ok, "it answers".into(), ""),
     };
     Check::new("Expo", state, detail).mend(mend)
 }

@@ -120,6 +120,18 @@ impl Queues for Outside {
         self.acknowledged("SendMessageBatch", Call::Queue { queue, messages }).await
     }
 
+    async fn receive(&self, queue: Queue) -> tasan_platform::Result<Vec<Record>> {
+        self.access.note_sqs(&["ReceiveMessage"], Resource::Queue(queue));
+        let records = self.queues.receive_for_function(queue).await;
+        records.map_err(|error| Error::service("ReceiveMessage", error.to_string()))
+    }
+
+    async fn delete(&self, queue: Queue, records: &[Record]) -> tasan_platform::Result<()> {
+        self.access.note_sqs(&["DeleteMessage"], Resource::Queue(queue));
+        let deleted = self.queues.delete(queue, records).await;
+        deleted.map_err(|error| Error::service("DeleteMessageBatch", error.to_string()))
+    }
+
     async fn keep_hidden(&self, queue: Queue, records: &[Record]) -> tasan_platform::Result<()> {
         self.access.note_sqs(&["ChangeMessageVisibility"], Resource::Queue(queue));
         let kept = self.queues.keep_hidden(queue, records).await;

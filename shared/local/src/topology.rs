@@ -93,7 +93,9 @@ impl Mapping {
     pub fn of(queue: Queue) -> Self {
         let (name, function, max_concurrency) = match queue {
             Queue::Urgent => ("urgent", Function::Dispatch, None),
+            Queue::High => ("high", Function::Dispatch, Some(4)),
             Queue::Normal => ("normal", Function::Dispatch, Some(4)),
+            Queue::Low => ("low", Function::Dispatch, Some(4)),
             Queue::Receipts => ("receipts", Function::Receipts, Some(2)),
             Queue::Teams => ("teams.fifo", Function::TeamsReconcile, Some(16)),
             Queue::TeamsWake => ("teams-wake", Function::TeamsReconcile, None),

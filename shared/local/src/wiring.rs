@@ -35,7 +35,9 @@ impl Wiring {
         let reconcile = handler(teams(Function::TeamsReconcile), |half, batch| Box::pin(half.reconcile(batch)));
         let queues = [
             (Queue::Urgent, dispatch.clone()),
-            (Queue::Normal, dispatch),
+            (Queue::High, dispatch.clone()),
+            (Queue::Normal, dispatch.clone()),
+            (Queue::Low, dispatch),
             (Queue::Receipts, receipts),
             (Queue::Teams, reconcile.clone()),
             (Queue::TeamsWake, reconcile),
@@ -72,8 +74,10 @@ pub(crate) fn or_fake(url: &Option<String>, host: &str) -> String {
 
 fn reminders_config(options: &Options) -> tasan_reminders::Config {
     tasan_reminders::Config {
-        expo_url: options.push_urls().expo,
+        urls: options.push_urls(),
         expo_rate: options.expo_rate,
+        apns_rate: options.apns_rate,
+        fcm_rate: options.fcm_rate,
         receipt_delay: options.receipt_delay,
     }
 }

@@ -21,6 +21,11 @@ impl Error {
         Self::Service { operation, cause: cause.into() }
     }
 
+    /// Whether trying again soon may help.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Service { .. } | Self::Contended)
+    }
+
     /// Keeps only the code, since callers of the API see this error. The message goes to the log if it is safe there.
     pub(crate) fn aws<E: ProvideErrorMetadata, R>(operation: &'static str, error: &SdkError<E, R>) -> Self {
         let cause = match error {

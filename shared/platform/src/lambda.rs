@@ -130,19 +130,7 @@ pub async fn serve_timer(handle: impl AsyncFn(Value) -> Result<()>) -> Result<()
     .await
 }
 
-fn record(mut message: SqsMessage) -> Record {
-    let number = |name| message.attributes.get(name).and_then(|value| value.parse::<i64>().ok());
-    let time = |name| {
-        let given = number(name).and_then(|millis| Timestamp::from_millisecond(millis).ok());
-        given.unwrap_or_else(|| Clock::system().now())
-    };
-    Record {
-        sent_at: time("SentTimestamp"),
-        first_received_at: time("ApproximateFirstReceiveTimestamp"),
-        receive_count: number("ApproximateReceiveCount").and_then(|count| count.try_into().ok()).unwrap_or(1),
-        id: message.message_id.unwrap_or_default(),
-        receipt: message.receipt_handle.unwrap_or_default(),
-        body: message.body.unwrap_or_default(),
-        group: message.attributes.remove("MessageGroupId"),
-    }
+fn record(message: SqsMessage) -> Record {
+    let [id, receipt, body] = [message.message_id, message.receipt_handle, message.body].map(Option::unwrap_or_default);
+    Record::received(id, receipt, body, |name| message.attributes.get(name))
 }

@@ -23,11 +23,14 @@ pub struct Rate {
     pub spare: u32,
 }
 
+/// All but the urgent lane share one log, and differ only in [`Pacer::take_turn`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
-    Normal,
     /// Waits only for other urgent reservations.
     Urgent,
+    High,
+    Normal,
+    Low,
 }
 
 /// Unix milliseconds and units.
@@ -41,6 +44,9 @@ pub struct Log {
     backlog: bool,
     #[serde(default)]
     written_at: i64,
+    /// Until when the high and the normal lane are known to have more to send than there is room for.
+    #[serde(default)]
+    waiting: [i64; 2],
 }
 
 impl Item for Log {}
@@ -74,7 +80,24 @@ impl Log {
         let slot = in_turn.max(spaced).max(room);
         self.backlog = slot > in_turn;
         self.normal.push((slot, units));
+        let used_up = slot + window * i64::from(units) / i64::from(share);
+        match lane {
+            Lane::High if slot > earliest => self.waiting[0] = used_up,
+            Lane::Normal if slot > earliest => self.waiting[1] = used_up,
+            _ => {}
+        }
         slot
+    }
+
+    /// When a lane may book `slot`. A booking cannot be taken back, so what a lower lane books ahead is what a higher
+    /// one may have to wait for.
+    fn opens_at(&self, lane: Lane, slot: i64) -> i64 {
+        let [high, normal] = self.waiting;
+        match lane {
+            Lane::Urgent | Lane::High => i64::MIN,
+            Lane::Normal => high.max(slot - 550),
+            Lane::Low => high.max(normal).max(slot - 350),
+        }
     }
 }
 
@@ -86,6 +109,12 @@ fn room_from(log: &[Reservation], units: u32, limit: u32, window: i64) -> i64 {
         total > limit
     });
     first_too_many.map_or(i64::MIN, |(at, _)| at + window)
+}
+
+enum Booking {
+    Made(Timestamp),
+    NotBefore(Timestamp),
+    TooLate,
 }
 
 #[derive(Clone)]
@@ -115,6 +144,35 @@ impl Pacer {
         earliest: Timestamp,
         latest: Timestamp,
     ) -> Result<Option<Timestamp>> {
+        let booking = self.book(lane, units, earliest, latest, |_, _| i64::MIN).await?;
+        Ok(if let Booking::Made(slot) = booking { Some(slot) } else { None })
+    }
+
+    /// Like [`Self::reserve`], but the normal and the low lane first wait until they keep no higher lane waiting long.
+    pub async fn take_turn(
+        &self,
+        lane: Lane,
+        units: u32,
+        earliest: Timestamp,
+        latest: Timestamp,
+    ) -> Result<Option<Timestamp>> {
+        loop {
+            match self.book(lane, units, earliest, latest, |log, slot| log.opens_at(lane, slot)).await? {
+                Booking::Made(slot) => return Ok(Some(slot)),
+                Booking::NotBefore(then) if then <= latest => self.platform.clock.sleep_until(then).await,
+                Booking::NotBefore(_) | Booking::TooLate => return Ok(None),
+            }
+        }
+    }
+
+    async fn book(
+        &self,
+        lane: Lane,
+        units: u32,
+        earliest: Timestamp,
+        latest: Timestamp,
+        opens_at: impl Fn(&Log, i64) -> i64,
+    ) -> Result<Booking> {
         let mut last_seen = self.last_seen.lock().await;
         let (mut contention, mut was_fresh) = (Contention::default(), false);
         loop {
@@ -124,13 +182,17 @@ impl Pacer {
             let slot = log.reserve(self.rate, lane, units, now.as_millisecond(), earliest.as_millisecond());
             let slot = Timestamp::from_millisecond(slot).map_or(earliest, |slot| slot.max(earliest));
             if slot > latest {
-                return Ok(None);
+                return Ok(Booking::TooLate);
+            }
+            let opening = Timestamp::from_millisecond(opens_at(&log, slot.as_millisecond())).ok();
+            if let Some(then) = opening.filter(|then| *then > now) {
+                return Ok(Booking::NotBefore(then));
             }
             let write = Write::put(self.key.clone(), &log, Expect::of(last_seen.as_ref()));
             match self.platform.table.write(write).await? {
                 Outcome::Applied(rev) => {
                     *last_seen = Some(Stored { key: self.key.clone(), rev, value: log });
-                    return Ok(Some(slot));
+                    return Ok(Booking::Made(slot));
                 }
                 // The log matters for a second only, so an unreadable one is started afresh.
                 Outcome::Lost(row) => {
@@ -176,5 +238,15 @@ mod tests {
         let slots: Vec<_> = (0..61).map(|_| log.reserve(RATE, Lane::Normal, 98, 0, 0)).collect();
         assert_eq!((slots[5], slots[6], slots[60]), (0, 1000, 10_000));
         assert_eq!(log.reserve(RATE, Lane::Urgent, 1, 5, 5), 5);
+    }
+
+    #[test]
+    fn a_lower_lane_books_only_a_little_ahead_and_not_while_a_higher_one_waits() {
+        let mut log = Log::default();
+        log.reserve(RATE, Lane::Normal, 588, 0, 0);
+        assert_eq!([Lane::Normal, Lane::Low].map(|lane| log.opens_at(lane, 1000)), [450, 650]);
+        assert_eq!(log.reserve(RATE, Lane::High, 294, 0, 0), 1000);
+        assert_eq!([Lane::Normal, Lane::Low].map(|lane| log.opens_at(lane, 1500)), [1500, 1500]);
+        assert!(log.opens_at(Lane::High, 1500) < 0);
     }
 }

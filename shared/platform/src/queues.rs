@@ -4,24 +4,27 @@ use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
 use aws_sdk_sqs::types::{
-    ChangeMessageVisibilityBatchRequestEntry, QueueAttributeName as Attribute, SendMessageBatchRequestEntry,
+    ChangeMessageVisibilityBatchRequestEntry, DeleteMessageBatchRequestEntry, MessageSystemAttributeName,
+    QueueAttributeName as Attribute, SendMessageBatchRequestEntry,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Error, Result, format, random};
+use crate::{Clock, Error, Result, format, random};
 
 pub const MAX_DELAY: Duration = Duration::from_secs(900);
 /// How long each queue hides a message that it has handed out.
 pub const VISIBILITY: Duration = Duration::from_secs(90);
-const ENTRIES_PER_SEND: usize = 10;
+pub const MESSAGES_PER_CALL: usize = 10;
 const SENDS_AT_ONCE: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Queue {
     Urgent,
+    High,
     Normal,
+    Low,
     Receipts,
     /// The only FIFO queue.
     Teams,
@@ -30,13 +33,16 @@ pub enum Queue {
 }
 
 impl Queue {
-    pub const ALL: [Self; 5] = [Self::Urgent, Self::Normal, Self::Receipts, Self::Teams, Self::TeamsWake];
+    pub const ALL: [Self; 7] =
+        [Self::Urgent, Self::High, Self::Normal, Self::Low, Self::Receipts, Self::Teams, Self::TeamsWake];
 
     /// The environment variable that holds the queue's URL.
     pub fn variable(self) -> &'static str {
         match self {
             Self::Urgent => "TASAN_URGENT_QUEUE",
+            Self::High => "TASAN_HIGH_QUEUE",
             Self::Normal => "TASAN_NORMAL_QUEUE",
+            Self::Low => "TASAN_LOW_QUEUE",
             Self::Receipts => "TASAN_RECEIPTS_QUEUE",
             Self::Teams => "TASAN_TEAMS_QUEUE",
             Self::TeamsWake => "TASAN_TEAMS_WAKE_QUEUE",
@@ -82,6 +88,29 @@ pub struct Record {
 }
 
 impl Record {
+    /// `attribute` gives the message's system attributes by name.
+    pub fn received<'a>(
+        id: String,
+        receipt: String,
+        body: String,
+        attribute: impl Fn(&str) -> Option<&'a String>,
+    ) -> Self {
+        let number = |name| attribute(name).and_then(|value| value.parse::<i64>().ok());
+        let time = |name| {
+            let given = number(name).and_then(|millis| Timestamp::from_millisecond(millis).ok());
+            given.unwrap_or_else(|| Clock::system().now())
+        };
+        Self {
+            sent_at: time("SentTimestamp"),
+            first_received_at: time("ApproximateFirstReceiveTimestamp"),
+            receive_count: number("ApproximateReceiveCount").and_then(|count| count.try_into().ok()).unwrap_or(1),
+            group: attribute("MessageGroupId").cloned(),
+            id,
+            receipt,
+            body,
+        }
+    }
+
     pub fn open<T: DeserializeOwned>(&self) -> Result<T> {
         format::open(&self.body)
     }
@@ -99,6 +128,12 @@ pub trait Queues: Send + Sync {
     /// On an error, any of the messages may still have been queued. Messages of one group keep their order.
     /// With no messages it does nothing, also for a queue that this function does not have.
     async fn send(&self, queue: Queue, messages: Vec<Outgoing>) -> Result<()>;
+
+    /// Up to [`MESSAGES_PER_CALL`] messages, without waiting for any. They come again unless they are deleted.
+    async fn receive(&self, queue: Queue) -> Result<Vec<Record>>;
+
+    /// Of up to [`MESSAGES_PER_CALL`] records that [`Self::receive`] gave.
+    async fn delete(&self, queue: Queue, records: &[Record]) -> Result<()>;
 
     /// Hides the records of one batch for [`VISIBILITY`] from now. Fails if the time of any has already run out.
     async fn keep_hidden(&self, queue: Queue, records: &[Record]) -> Result<()>;
@@ -184,11 +219,35 @@ impl Queues for Sqs {
         let groups: Vec<_> = messages.iter().filter_map(|message| message.group.as_ref()).collect();
         let repeats_a_group = groups.iter().collect::<std::collections::BTreeSet<_>>().len() < groups.len();
         let at_once = if repeats_a_group { 1 } else { SENDS_AT_ONCE };
-        let batches: Vec<_> = messages.chunks(ENTRIES_PER_SEND).map(<[_]>::to_vec).collect();
+        let batches: Vec<_> = messages.chunks(MESSAGES_PER_CALL).map(<[_]>::to_vec).collect();
         stream::iter(batches)
             .map(Ok)
             .try_for_each_concurrent(at_once, |batch| Box::pin(self.send_batch(url, batch)))
             .await
+    }
+
+    async fn receive(&self, queue: Queue) -> Result<Vec<Record>> {
+        let request = self.client.receive_message().queue_url(self.url(queue)?);
+        let request = request.max_number_of_messages(MESSAGES_PER_CALL as i32);
+        let reply = request.message_system_attribute_names(MessageSystemAttributeName::All).send().await;
+        let messages = reply.map_err(|error| Error::aws("ReceiveMessage", &error))?.messages.unwrap_or_default();
+        let records = messages.into_iter().filter_map(|message| {
+            let attribute = |name: &str| message.attributes.as_ref()?.get(&name.into());
+            Some(Record::received(message.message_id?, message.receipt_handle?, message.body?, attribute))
+        });
+        Ok(records.collect())
+    }
+
+    async fn delete(&self, queue: Queue, records: &[Record]) -> Result<()> {
+        const OPERATION: &str = "DeleteMessageBatch";
+        let entries = records.iter().enumerate().map(|(position, record)| {
+            let entry = DeleteMessageBatchRequestEntry::builder().id(position.to_string());
+            entry.receipt_handle(&record.receipt).build().expect("id and receipt are set")
+        });
+        let request = self.client.delete_message_batch().queue_url(self.url(queue)?);
+        let reply = request.set_entries(Some(entries.collect())).send().await;
+        let reply = reply.map_err(|error| Error::aws(OPERATION, &error))?;
+        reply.failed().first().map_or(Ok(()), |failure| Err(Error::service(OPERATION, failure.code())))
     }
 
     async fn keep_hidden(&self, queue: Queue, records: &[Record]) -> Result<()> {

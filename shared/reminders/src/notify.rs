@@ -5,22 +5,30 @@ use serde::{Deserialize, Serialize};
 use tasan_platform::{
     Notice, Result, digest, format,
     http::Problem,
-    table::{Contention, Expect, Item, Write},
+    table::{Contention, Expect, Item, Stored, Write},
 };
 
 use crate::{
     Reminders,
-    domain::{Category, Content, Delivery, DeliveryId, Name, User, UserId},
-    store::keys,
-    work::{Entry, Target, Wake},
+    domain::{Category, Content, Delivery, DeliveryId, Job, Lane, Name, Task, User, UserId},
+    queue::Queued,
+    store::{Change, Ledger, keys},
 };
 
 const KEY_REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
+pub(crate) struct Notification {
+    pub category: Category,
+    pub content: Content,
+    pub send_at: Option<Timestamp>,
+    pub test: bool,
+}
+
 /// What an `Idempotency-Key` was used for.
 #[derive(Serialize, Deserialize)]
 struct UsedKey {
-    life: String,
+    #[serde(rename = "life")]
+    incarnation: String,
     request: String,
     delivery: DeliveryId,
     until: Timestamp,
@@ -33,31 +41,42 @@ impl Item for UsedKey {
 }
 
 impl Reminders {
-    /// Stores a delivery, with `others` in the same transaction, and sees that it is sent. False if a condition failed.
+    /// Makes the changes and the `others` in one transaction, and sees that the jobs run if it applies, even if this
+    /// process dies. False if a condition failed.
+    pub(crate) async fn write_and_enqueue(
+        &self,
+        ledger: &Ledger<'_>,
+        changes: &[Change<'_>],
+        others: Vec<Write>,
+        jobs: Vec<Queued>,
+    ) -> Result<bool> {
+        let ahead_at = self.now();
+        self.enqueue_ahead(&jobs).await?;
+        let applied = ledger.transact(changes, others).await?;
+        if applied {
+            self.enqueue_promptly(jobs, ahead_at).await;
+        }
+        Ok(applied)
+    }
+
+    /// Stores a delivery in place of `read`, and sees that it is sent if it is open. It is not counted: a new one has
+    /// nothing to count yet, and an imported one is not this stack's work.
     pub(crate) async fn create_delivery(
         &self,
+        read: Option<&Stored<Delivery>>,
         delivery: &Delivery,
-        urgent: bool,
-        mut others: Vec<Write>,
+        lane: Lane,
+        others: Vec<Write>,
     ) -> Result<bool> {
-        let user = delivery.user.key();
-        others.push(Write::put(keys::delivery(&user, &delivery.id), delivery, Expect::Absent));
-        let wakes = vec![Wake::new(Entry::new(delivery.start(), user, Target::Delivery(delivery.id.clone())), urgent)];
-        let ahead_at = self.now();
-        self.wake_ahead(&wakes).await?;
-        let created = self.table().transact(others).await?;
-        if created {
-            self.wake_promptly(wakes, ahead_at).await;
-        }
-        Ok(created)
+        let job = Job::new(delivery.start(), &delivery.user.key(), Task::Deliver(delivery.id.clone()));
+        let jobs = Vec::from_iter(delivery.is_open().then(|| Queued::new(job, lane)));
+        self.write_and_enqueue(&Ledger::new(&self.platform), &[Change::Put(read, delivery)], others, jobs).await
     }
 
     pub(crate) async fn notify(
         &self,
         user: &User,
-        category: &Category,
-        content: Content,
-        send_at: Option<Timestamp>,
+        Notification { category, content, send_at, test }: Notification,
         idempotency_key: Option<&str>,
     ) -> Result<Delivery, Problem> {
         let request = digest::of(&[&format::seal(&(&category.name, &content, send_at))]);
@@ -67,20 +86,24 @@ impl Reminders {
             let now = self.now();
             let due = send_at.unwrap_or(now);
             let mut delivery = Delivery::new(user, DeliveryId::single(due), category.name.clone(), due);
-            delivery.content = Some(content.clone());
+            (delivery.content, delivery.test) = (Some(content.clone()), test);
             let mut writes = Vec::new();
             if let Some(key) = &key {
                 let stored = self.table().get::<UsedKey>(key).await?;
                 let used = stored.as_ref().map(|stored| &stored.value);
-                if let Some(used) = used.filter(|used| used.life == user.life && used.until > now) {
+                if let Some(used) = used.filter(|used| used.incarnation == user.incarnation && used.until > now) {
                     return self.earlier_result(user, used, &request).await;
                 }
                 let until = due.max(now) + KEY_REMEMBERED_FOR;
-                let used =
-                    UsedKey { life: user.life.clone(), request: request.clone(), delivery: delivery.id.clone(), until };
+                let used = UsedKey {
+                    incarnation: user.incarnation.clone(),
+                    request: request.clone(),
+                    delivery: delivery.id.clone(),
+                    until,
+                };
                 writes.push(Write::put(key.clone(), &used, Expect::of(stored.as_ref())));
             }
-            if self.create_delivery(&delivery, category.urgent, writes).await? {
+            if self.create_delivery(None, &delivery, category.lane(), writes).await? {
                 return Ok(delivery);
             }
             if key.is_none() {
@@ -106,6 +129,7 @@ impl Reminders {
         let content =
             Content { title: Some(title), body: Some(body), data: data.into_iter().collect(), ..Content::default() };
         let category = self.settings().await?.category(&Name::built_in("custom"));
-        self.notify(&user, &category, content, None, Some(&format!("notice {key}"))).await.map(drop)
+        let notification = Notification { category, content, send_at: None, test: false };
+        self.notify(&user, notification, Some(&format!("notice {key}"))).await.map(drop)
     }
 }

@@ -5,15 +5,14 @@ use std::{collections::BTreeMap, time::Duration};
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use tasan_expo::{Receipt, SendError};
-use tasan_platform::{Batch, Error, Outgoing, Queue, Record, Result, Secret, queues::MAX_DELAY, table::Contention};
+use tasan_platform::{Batch, Outgoing, Queue, Record, Result, queues::MAX_DELAY, table::Contention};
+use tasan_push::{Code, Receipt};
 
 use crate::{
     Reminders,
-    domain::{Delivery, Inactive, Reason, Status, is_default},
-    retire::Sent,
-    stats::Tally,
-    store::keys,
+    domain::{Delivery, Device, Provider, Reason, is_default},
+    store::{Change, Ledger, keys},
+    tokens::Sent,
 };
 
 const KEPT_BY_EXPO: SignedDuration = SignedDuration::from_hours(24);
@@ -72,26 +71,21 @@ impl Reminders {
             check.tickets.into_iter().partition::<Vec<_>, _>(|ticket| receipts.contains_key(&ticket.id));
         let failure = |ticket: &OpenTicket| match receipts[&ticket.id] {
             Receipt::Delivered => None,
+            Receipt::Gone => Some(Reason::DeviceNotRegistered),
             Receipt::Failed(code) => Some(Reason::from(code)),
         };
         answered.iter().filter_map(failure).for_each(|reason| *check.hits.entry(reason).or_default() += 1);
         let refused_credentials = answered.iter().filter_map(failure).filter(|reason| reason.is_about_credentials());
         self.platform.metrics.count("RefusedCredentials", refused_credentials.count());
 
+        let ledger = Ledger::new(&self.platform);
         let applied = answered.iter().map(|ticket| {
             let failure = failure(ticket).map(|reason| (reason, reason.blames_device(check.hits[&reason])));
-            self.apply_receipt(ticket, failure)
+            self.apply_receipt(&ledger, ticket, failure)
         });
-        let (mut tally, mut outcome) = (Tally::default(), Ok(()));
-        for result in join_all(applied).await {
-            match result {
-                Ok(Some((before, delivery))) => tally.note(before, &delivery),
-                Ok(None) => {}
-                Err(error) => outcome = Err(error),
-            }
-        }
-        self.count(tally).await;
-        outcome?;
+        let results = join_all(applied).await;
+        ledger.close().await;
+        results.into_iter().collect::<Result<()>>()?;
         if self.now() > check.sent_at + KEPT_BY_EXPO {
             return Ok(());
         }
@@ -101,62 +95,55 @@ impl Reminders {
     /// A failure of Expo's reads as no receipts yet, so that its outage fills no dead-letter queue.
     async fn fetch_receipts(&self, check: &Check) -> Result<BTreeMap<String, Receipt>> {
         let ids: Vec<_> = check.tickets.iter().map(|ticket| ticket.id.clone()).collect();
-        let token = self.platform.secrets.get(Secret::ExpoAccessToken).await?;
-        Ok(self.expo.receipts(&ids, token.as_ref()).await.unwrap_or_else(|error| {
-            tracing::warn!(?error, "Expo gave no receipts");
-            self.platform.metrics.count("RefusedCredentials", matches!(error, SendError::Unauthorized).into());
+        let expo = &self.providers[Provider::Expo];
+        let receipts = match expo.connect(&[]).await? {
+            Ok(()) => expo.channel.receipts(&ids).await,
+            Err(code) => Err(code),
+        };
+        Ok(receipts.unwrap_or_else(|code| {
+            tracing::warn!(?code, "Expo gave no receipts");
+            self.platform.metrics.count("RefusedCredentials", (code == Code::CredentialsRefused).into());
             BTreeMap::new()
         }))
     }
 
-    /// With a short receipt delay, a receipt can come before dispatch has stored that the push was accepted.
-    async fn wait_for_record(&self, sent: &Sent) -> Result<()> {
+    /// `failure` has the reason, and whether it counts against the device. A good receipt costs no read and no write.
+    async fn apply_receipt(
+        &self,
+        ledger: &Ledger<'_>,
+        ticket: &OpenTicket,
+        failure: Option<(Reason, bool)>,
+    ) -> Result<()> {
+        let sent = &ticket.sent;
+        match failure {
+            None if ticket.trial => self.change_device(sent, Device::revive).await.map(drop),
+            None => Ok(()),
+            Some((reason, strike)) => {
+                if reason == Reason::DeviceNotRegistered {
+                    self.retire_dead_token(sent, None).await?;
+                }
+                self.fail_by_receipt(ledger, sent, reason, strike).await?;
+                if strike { self.count_strikes(sent).await } else { Ok(()) }
+            }
+        }
+    }
+
+    async fn fail_by_receipt(&self, ledger: &Ledger<'_>, sent: &Sent, reason: Reason, strike: bool) -> Result<()> {
+        // With a short receipt delay, a receipt can come before dispatch has stored that the push was accepted.
         let is_unrecorded = |delivery: &Delivery| {
             delivery.claim.as_ref().is_some_and(|claim| claim.until > self.now()) && delivery.awaits(&sent.device)
         };
         let (key, mut contention) = (keys::delivery(&sent.user, &sent.delivery), Contention::default());
-        while self.table().get(&key).await?.is_some_and(|stored| is_unrecorded(&stored.value)) {
+        while let Some(stored) = self.table().get::<Delivery>(&key).await? {
+            let mut failed = stored.value.clone();
+            failed.fail_by_receipt(&sent.device, reason, strike);
+            if !is_unrecorded(&stored.value)
+                && ledger.transact(&[Change::Put(Some(&stored), &failed)], Vec::new()).await?
+            {
+                break;
+            }
             contention.back_off().await?;
         }
         Ok(())
-    }
-
-    /// Returns the delivery with its earlier status, if it changed. A good receipt costs no read and no write.
-    async fn apply_receipt(
-        &self,
-        ticket: &OpenTicket,
-        failure: Option<(Reason, bool)>,
-    ) -> Result<Option<(Status, Delivery)>> {
-        let sent = &ticket.sent;
-        let Some((reason, strike)) = failure else {
-            if ticket.trial {
-                let on_trial = Some(Inactive::RepeatedFailures);
-                self.change_device(sent, |device| {
-                    if device.inactive == on_trial {
-                        device.revive()
-                    }
-                })
-                .await?;
-            }
-            return Ok(None);
-        };
-        self.wait_for_record(sent).await?;
-        let mut before = None;
-        let fail = |stored: Option<&Delivery>| {
-            let failed = stored.cloned().map(|mut delivery| {
-                delivery.fail_by_receipt(&sent.device, reason, strike);
-                delivery
-            });
-            let changed = failed.filter(|failed| Some(failed) != stored);
-            before = changed.as_ref().and(stored).map(|stored| stored.status);
-            Ok::<_, Error>(changed)
-        };
-        let stored = self.table().update(&keys::delivery(&sent.user, &sent.delivery), fail).await?;
-        if reason == Reason::DeviceNotRegistered {
-            self.retire_dead_token(sent).await?;
-        } else if strike {
-            self.count_strikes(sent).await?;
-        }
-        Ok(before.zip(stored.map(|stored| stored.value)))
     }
 }

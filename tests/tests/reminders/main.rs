@@ -1,10 +1,10 @@
 //! The reminders half, used through its HTTP API on the real store, in virtual time.
 
 mod bad_input;
+mod batched_writes;
 mod devices;
 mod erasure;
 mod export;
-mod gathering;
 mod history;
 mod import;
 mod import_again;

@@ -3,8 +3,8 @@ use serde_json::json;
 use tasan_local::Function;
 use tasan_platform::{Outgoing, Queue};
 use tasan_reminders::{
-    domain::UserId,
-    work::{Entry, Page, Target, Work},
+    domain::{Job, Lane, Task, UserId},
+    queue::{Message, Page},
 };
 use tasan_tests::instant;
 
@@ -31,9 +31,9 @@ async fn every_message_can_be_repeated_during_and_after_the_send() {
     let users = app.patients(30, 2).await;
     for moment in [-1, 1, 5, 200] {
         app.until(moment).await;
-        let pages = app.queues.sent().into_iter().filter(|queued| queued.queue == Queue::Normal);
+        let pages = app.queues.sent().into_iter().filter(|queued| queued.queue == Queue::High);
         let again = pages.map(|queued| Outgoing { delay: seconds(0), ..queued.message }).collect();
-        app.queues.send(Queue::Normal, again).await.unwrap();
+        app.queues.send(Queue::High, again).await.unwrap();
     }
     app.until(600).await;
     assert_eq!(app.expo.counts().delivered, 60);
@@ -96,18 +96,18 @@ async fn repeated_onboarding_does_not_overwrite_a_users_edits() {
 
 #[tokio::test(start_paused = true)]
 async fn an_occurrence_that_comes_twice_into_one_slow_request_is_pushed_once() {
-    // Requests of two, so that the three entries take two reads.
     let app = App::with("2027-01-15T06:50:00Z", |options| options.expo_rate = 2).await;
     app.expo.set_latency(seconds(4));
     app.patient("ada").await;
     app.stop(&[Function::Schedule]);
     app.until(-1).await;
     let key = "ada".parse::<UserId>().unwrap().key();
-    let entry = Entry::new(instant(NINE), key, Target::Delivery(PILL.parse().unwrap()));
-    let mut entries: Vec<_> = (0..3).map(|faults| Entry { faults, ..entry.clone() }).collect();
-    // Reading this one sends the lost claim's message on its way while the request is still out.
-    entries.push(Entry { due: entry.due + seconds(1), ..entry });
-    app.queues.send(Queue::Normal, vec![Outgoing::new(&Work::Page(Page { urgent: false, entries }))]).await.unwrap();
+    let job = |second, task| Job::new(instant(NINE) + seconds(second), &key, task);
+    let (deliver, resume) = (Task::Deliver(PILL.parse().unwrap()), Task::Resume(PILL.parse().unwrap()));
+    // The last is read while the request is still out.
+    let jobs = vec![job(0, deliver.clone()), job(0, resume), job(1, deliver)];
+    let page = Message::Page(Page { lane: Lane::High, jobs, failures: 0 });
+    app.queues.send(Queue::High, vec![Outgoing::new(&page)]).await.unwrap();
     app.until(300).await;
     assert_eq!(app.inbox("ada").len(), 1);
     assert_eq!(app.outcomes("ada").await, ["success"]);

@@ -93,6 +93,11 @@ impl Schedule {
         (gap < step && self.days.has_two_in_a_row()).then_some((gap, step))
     }
 
+    /// Whether it was written with an `end`.
+    pub fn has_end(&self) -> bool {
+        self.form.end.is_some()
+    }
+
     fn crosses_midnight(&self) -> bool {
         self.minutes.last().is_some_and(|last| *last >= MINUTES_PER_DAY)
     }

@@ -12,7 +12,6 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http::Response;
 use http_body_util::BodyExt;
-use jiff::Timestamp;
 use rustack_sqs_core::{config::SqsConfig, handler::RustackSqsHandler, provider::RustackSqs};
 use rustack_sqs_http::{dispatch::SqsHandler, response::error_to_response, router::resolve_operation};
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
@@ -191,22 +190,12 @@ impl Embedded {
         Ok(())
     }
 
-    fn received(&self, mut message: Message) -> anyhow::Result<Record> {
-        let attribute = |name| message.attributes.get(name).with_context(|| format!("a message has no {name}"));
+    fn received(&self, message: Message) -> Record {
+        let Message { message_id, receipt_handle, body, attributes } = message;
+        let record = Record::received(message_id, receipt_handle, body, |name| attributes.get(name));
         // rustack stamps by the machine's clock, and ours may be set to another time.
-        let time = |name| {
-            let stamped = Timestamp::from_millisecond(attribute(name)?.parse()?)?;
-            anyhow::Ok(self.rustack.clock.now() - Clock::system().now().duration_since(stamped))
-        };
-        Ok(Record {
-            sent_at: time("SentTimestamp")?,
-            first_received_at: time("ApproximateFirstReceiveTimestamp")?,
-            receive_count: attribute("ApproximateReceiveCount")?.parse()?,
-            id: message.message_id,
-            body: message.body,
-            group: message.attributes.remove("MessageGroupId"),
-            receipt: message.receipt_handle,
-        })
+        let ours = |stamped| self.rustack.clock.now() - Clock::system().now().duration_since(stamped);
+        Record { sent_at: ours(record.sent_at), first_received_at: ours(record.first_received_at), ..record }
     }
 }
 
@@ -219,7 +208,7 @@ impl Backend for Embedded {
     async fn receive(&self, queue: Queue, most: usize) -> anyhow::Result<Vec<Record>> {
         let request = json!({"QueueUrl": url(queue), "MaxNumberOfMessages": most, "AttributeNames": ["All"]});
         let reply: ReceiveReply = self.rustack.call("ReceiveMessage", request).await?;
-        reply.messages.into_iter().map(|message| self.received(message)).collect()
+        Ok(reply.messages.into_iter().map(|message| self.received(message)).collect())
     }
 
     async fn keep_hidden(&self, queue: Queue, records: &[Record]) -> anyhow::Result<()> {

@@ -16,7 +16,7 @@ use async_trait::async_trait;
 pub(crate) use embedded::{Rustack, url};
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use tasan_platform::{Batch, Clock, Outgoing, Queue, Record};
+use tasan_platform::{Batch, Clock, Outgoing, Queue, Record, random};
 
 use crate::{
     Mapping,
@@ -25,6 +25,8 @@ use crate::{
     topology::BATCH_SIZE,
     usage::{Tally, Usage},
 };
+
+const ROUND_TRIP: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum QueueKind {
@@ -110,6 +112,44 @@ impl Broker {
         }
         messages.chunks(BATCH_SIZE).for_each(|_| self.count("SendMessageBatch"));
         self.backend.send(queue, messages).await
+    }
+
+    /// What one call gets. A message that has been handed out too often goes to the dead letters instead.
+    pub(crate) async fn receive(&self, queue: Queue) -> anyhow::Result<Vec<Record>> {
+        let mapping = Mapping::of(queue);
+        loop {
+            // SQS may hand over fewer messages than are waiting.
+            let size = 1 + random::below(BATCH_SIZE as u64) as usize;
+            let mut records = self.backend.receive(queue, size).await?;
+            let dead: Vec<_> = records.extract_if(.., |record| record.receive_count > mapping.max_receives).collect();
+            if !dead.is_empty() {
+                tracing::error!(?queue, count = dead.len(), "messages became dead letters");
+                self.backend.delete(queue, &dead).await?;
+                lock(&self.dead).extend(dead.iter().map(|record| (queue, record.clone())));
+            }
+            if !records.is_empty() {
+                self.count("ReceiveMessage");
+                self.bells[&queue].ring_at(self.clock.now() + mapping.visibility);
+            }
+            if !records.is_empty() || dead.is_empty() {
+                return Ok(records);
+            }
+        }
+    }
+
+    /// For a function's own call, which takes its time and is billed also when it gets nothing.
+    pub(crate) async fn receive_for_function(&self, queue: Queue) -> anyhow::Result<Vec<Record>> {
+        self.clock.sleep(ROUND_TRIP).await;
+        let records = self.receive(queue).await?;
+        if records.is_empty() {
+            self.count("ReceiveMessage");
+        }
+        Ok(records)
+    }
+
+    pub(crate) async fn delete(&self, queue: Queue, records: &[Record]) -> anyhow::Result<()> {
+        self.count("DeleteMessageBatch");
+        self.backend.delete(queue, records).await
     }
 
     pub(crate) async fn keep_hidden(&self, queue: Queue, records: &[Record]) -> anyhow::Result<()> {

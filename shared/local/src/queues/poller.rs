@@ -10,11 +10,11 @@ use std::{
 
 use futures::{FutureExt, future::BoxFuture};
 use jiff::Timestamp;
-use tasan_platform::{Batch, Queue, Record, random};
+use tasan_platform::{Batch, Queue, Record};
 use tokio::task::JoinSet;
 
 use super::{Broker, Handler};
-use crate::{Function, Mapping, invocation::Invoker, lock, topology::BATCH_SIZE};
+use crate::{Function, Mapping, invocation::Invoker, lock};
 
 // As AWS documents it: five batches at once, and 300 more a minute while messages wait, up to the account's limit.
 const FIRST_CONCURRENCY: usize = 5;
@@ -79,9 +79,7 @@ impl Broker {
                 }
                 continue;
             }
-            // SQS may hand over fewer messages than are waiting.
-            let size = 1 + random::below(BATCH_SIZE as u64) as usize;
-            let messages = self.backend.receive(queue, size).await.unwrap_or_else(|error| {
+            let messages = self.receive(queue).await.unwrap_or_else(|error| {
                 tracing::error!(%error, ?queue, "cannot read the local queue");
                 Vec::new()
             });
@@ -93,29 +91,18 @@ impl Broker {
                     allowed = FIRST_CONCURRENCY;
                 }
             } else {
-                self.count("ReceiveMessage");
-                self.bells[&queue].ring_at(self.clock.now() + mapping.visibility);
                 running.spawn(self.clone().deliver(queue, messages, handler.clone(), invoker.clone()));
             }
         }
     }
 
-    async fn deliver(self: Arc<Self>, queue: Queue, mut records: Vec<Record>, handler: Handler, invoker: Arc<Invoker>) {
-        let mapping = Mapping::of(queue);
-        let mut done: Vec<_> = records.extract_if(.., |record| record.receive_count > mapping.max_receives).collect();
-        for record in &done {
-            tracing::error!(?queue, id = record.id, "a message became a dead letter");
-            lock(&self.dead).push((queue, record.clone()));
-        }
-        if !records.is_empty() {
-            done.extend(self.invoke(queue, records, handler, &invoker).await);
-        }
+    async fn deliver(self: Arc<Self>, queue: Queue, records: Vec<Record>, handler: Handler, invoker: Arc<Invoker>) {
+        let done = self.invoke(queue, records, handler, &invoker).await;
         if !done.is_empty() {
-            self.count("DeleteMessageBatch");
-            if let Err(error) = self.backend.delete(queue, &done).await {
+            if let Err(error) = self.delete(queue, &done).await {
                 tracing::error!(%error, ?queue, "cannot delete from the local queue");
             }
-            if mapping.is_fifo() {
+            if Mapping::of(queue).is_fifo() {
                 self.bells[&queue].ring_at(self.clock.now() + BETWEEN_POLLS);
             }
         }

@@ -43,13 +43,10 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         tracing::error!(%error, "a request failed");
-        match error {
-            Error::Service { .. } | Error::Contended => {
-                Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error}; it is safe to try again"))
-            }
-            Error::Unreadable { .. } | Error::Configuration(_) => {
-                Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
-            }
+        if error.is_passing() {
+            Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error}; it is safe to try again"))
+        } else {
+            Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
         }
     }
 }

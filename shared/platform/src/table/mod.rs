@@ -3,7 +3,6 @@
 //! Whatever calls the SDK returns a boxed future. The SDK's own take many kilobytes, which every caller's future would
 //! hold and copy, and every calling crate would compile again.
 
-mod gather;
 mod item;
 mod read;
 mod statements;
@@ -13,7 +12,6 @@ mod write;
 use std::{sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-pub use gather::Gatherer;
 pub use item::{Item, Key, Rev, Row, Stored};
 pub use read::{Page, Query};
 pub use statements::Put;

@@ -2,25 +2,26 @@
 //! double and fails as a whole.
 
 use aws_sdk_dynamodb::types::{AttributeValue, BatchStatementErrorCodeEnum as Code, BatchStatementRequest};
-use futures::future::BoxFuture;
+use futures::{StreamExt, future::BoxFuture, stream};
 
-use super::{Contention, Item, Key, Outcome, Rev, Stored, Table, item::Contents};
+use super::{Contention, Item, Key, Outcome, Rev, Table, item::Contents};
 use crate::{Error, Result};
 
 const OPERATION: &str = "BatchExecuteStatement";
-pub(super) const PUTS_PER_BATCH: usize = 25;
+const PUTS_PER_BATCH: usize = 25;
+/// Each request under way holds a connection of its own, with its buffers and its TLS handshake.
+const BATCHES_AT_ONCE: usize = 8;
 
 /// A write that applies only if the item is still as it was read.
 pub struct Put {
-    pub(super) key: Key,
+    key: Key,
     contents: Contents,
     read: Option<Rev>,
 }
 
 impl Put {
-    pub fn new<T: Item>(key: Key, value: &T, read: Option<&Stored<T>>) -> Self {
-        let read = read.map(|stored| stored.rev.clone());
-        Self { key, contents: Contents::of(value, read.as_ref()), read }
+    pub fn new<T: Item>(key: Key, value: &T, read: Option<&Rev>) -> Self {
+        Self { key, contents: Contents::of(value, read), read: read.cloned() }
     }
 
     /// Every value is a parameter, so stored text never becomes part of a statement.
@@ -52,8 +53,20 @@ impl Put {
 }
 
 impl Table {
-    /// An outcome for each of up to [`PUTS_PER_BATCH`] puts to different items.
-    pub(super) fn put_each<'a>(&'a self, puts: &'a [Put]) -> BoxFuture<'a, Vec<Result<Outcome>>> {
+    /// An outcome for each put, in order. Each applies or fails by itself.
+    pub async fn put_each(&self, puts: Vec<Put>) -> Vec<Result<Outcome>> {
+        let (mut batches, mut rest) = (Vec::new(), puts.as_slice());
+        while !rest.is_empty() {
+            // DynamoDB refuses a batch that names an item twice.
+            let is_new = |at: &usize| rest[..*at].iter().all(|earlier| earlier.key != rest[*at].key);
+            let batch;
+            (batch, rest) = rest.split_at((0..rest.len().min(PUTS_PER_BATCH)).take_while(is_new).count());
+            batches.push(self.put_batch(batch));
+        }
+        stream::iter(batches).buffered(BATCHES_AT_ONCE).concat().await
+    }
+
+    fn put_batch<'a>(&'a self, puts: &'a [Put]) -> BoxFuture<'a, Vec<Result<Outcome>>> {
         Box::pin(async move {
             let mut outcomes: Vec<_> = puts.iter().map(|put| Ok(Outcome::Applied(put.contents.rev.clone()))).collect();
             let (mut open, mut refused) = (Vec::from_iter(0..puts.len()), Vec::new());

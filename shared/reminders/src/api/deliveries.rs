@@ -3,19 +3,15 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use axum::{Json, extract::State};
-use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::Offset};
+use jiff::{SignedDuration, Timestamp, tz::Offset};
 use serde::{Deserialize, Serialize};
-use tasan_platform::{
-    http::{Listing, Paging, Params, Problem, Segments},
-    table::Query,
-};
+use tasan_platform::http::{Listing, Paging, Params, Problem, Segments};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{App, PageQuery, Reply, UserPath};
 use crate::{
-    Reminders,
-    domain::{Delivery, DeliveryId, DeviceResult, Moment, Name, Reaction, Reason, Status, UserId, UserKey},
-    store::keys,
+    domain::{Delivery, DeliveryId, DeviceResult, Moment, Name, Reaction, Reason, Status, UserId},
+    store::{keys, queries},
 };
 
 /// Deliveries are stored by local time and listed by instant. These bound how far the two can differ: by the zone,
@@ -51,6 +47,8 @@ pub struct DeliveryView {
     pub status: Status,
     #[schema(required)]
     pub reason: Option<Reason>,
+    /// Why the push had the generic text in place of its own.
+    pub wording_error: Option<Reason>,
     pub attempts: u32,
     pub devices: Vec<DeviceResult>,
     #[schema(required)]
@@ -74,6 +72,7 @@ impl From<Delivery> for DeliveryView {
             sent_at: delivery.sent_at,
             status: delivery.status,
             reason: delivery.reason,
+            wording_error: delivery.wording_error,
             attempts: delivery.attempts,
             devices: delivery.devices,
             response: delivery.response.map(|response| response.reaction),
@@ -85,26 +84,6 @@ impl From<Delivery> for DeliveryView {
 
 pub(super) fn no_such_delivery() -> Problem {
     Problem::not_found("id: this user has no such delivery")
-}
-
-/// Sorts before every delivery of that minute, and after those of earlier minutes.
-fn sort_key_at(stamp: DateTime) -> String {
-    format!("{}{}", keys::DELIVERY_PREFIX, DeliveryId::stamp_text(stamp))
-}
-
-impl Reminders {
-    /// The stored deliveries from the earliest of `stamps` to the latest.
-    pub(super) async fn deliveries_between(
-        &self,
-        user: &UserKey,
-        stamps: Vec<DateTime>,
-    ) -> Reply<BTreeMap<DeliveryId, Delivery>> {
-        let Some((first, last)) = stamps.iter().min().zip(stamps.iter().max()) else { return Ok(BTreeMap::new()) };
-        let query = Query::partition(keys::partition_of(user), usize::MAX);
-        let page = self.table().query(&query.between(sort_key_at(*first), sort_key_at(*last) + "~"), None).await?;
-        let deliveries = page.rows.iter().filter_map(|row| Some(row.open_or_skip::<Delivery>()?.value));
-        Ok(deliveries.map(|delivery| (delivery.id.clone(), delivery)).collect())
-    }
 }
 
 /// List a user's deliveries, newest first.
@@ -124,16 +103,16 @@ pub(super) async fn list_deliveries(
     let user = app.user(&path.user.key()).await?;
     let now = app.now();
 
-    let query = Query::partition(keys::partition_of(&user.key()), paging.limit + 100);
-    let query = query.prefixed(keys::DELIVERY_PREFIX).descending();
-    let mut after = before.as_ref().map(|(due_at, _)| sort_key_at(Offset::UTC.to_datetime(*due_at + STAMP_AHEAD)));
+    let query = queries::deliveries(&user.key(), paging.limit + 100).descending();
+    let mut after =
+        before.as_ref().map(|(due_at, _)| keys::deliveries_at(Offset::UTC.to_datetime(*due_at + STAMP_AHEAD)));
     let mut newest = BTreeMap::new();
     loop {
         let page = app.table().query(&query, after.as_deref()).await?;
         for row in page.rows.iter().filter(|row| !row.has_expired(now)) {
             let Some(delivery) = row.open_or_skip::<Delivery>().map(|stored| stored.value) else { continue };
             let place = (delivery.due_at, delivery.id.clone());
-            if delivery.life == user.life && before.as_ref().is_none_or(|before| place < *before) {
+            if delivery.belongs_to(&user) && before.as_ref().is_none_or(|before| place < *before) {
                 newest.insert(Reverse(place), delivery);
             }
             if newest.len() > paging.limit + 1 {
@@ -141,7 +120,7 @@ pub(super) async fn list_deliveries(
             }
         }
         let enough = newest.values().nth(paging.limit).map(|first_left_out| first_left_out.due_at - STAMP_BEHIND);
-        let enough = enough.map(|instant| sort_key_at(Offset::UTC.to_datetime(instant)));
+        let enough = enough.map(|instant| keys::deliveries_at(Offset::UTC.to_datetime(instant)));
         after = page.next.filter(|next| Some(next) > enough.as_ref());
         if after.is_none() {
             break;
@@ -161,5 +140,5 @@ pub(super) async fn get_delivery(State(app): App, Segments(path): Segments<Deliv
     let row = app.table().row(&keys::delivery(&user.key(), &path.id)).await?;
     let delivery =
         row.filter(|row| !row.has_expired(app.now())).ok_or_else(no_such_delivery)?.open::<Delivery>()?.value;
-    (delivery.life == user.life).then(|| Json(delivery.into())).ok_or_else(no_such_delivery)
+    delivery.belongs_to(&user).then(|| Json(delivery.into())).ok_or_else(no_such_delivery)
 }

@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
+
 use axum::{Json, extract::State, http::StatusCode};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tasan_calendar::Zone;
 use tasan_platform::{
     digest,
@@ -9,10 +11,10 @@ use tasan_platform::{
 };
 use utoipa::{IntoParams, ToSchema};
 
-use super::{App, Author, PageQuery, Reply, UserPath};
+use super::{App, Author, Fields, PageQuery, Reply, UserPath, typed};
 use crate::{
     Reminders,
-    domain::{Device, DeviceId, DevicePlatform, DeviceSpec, Inactive, User, UserId, UserKey},
+    domain::{Device, DeviceId, DevicePlatform, DeviceSpec, Inactive, Locale, Name, Provider, User, UserId, UserKey},
     users::no_such_user,
 };
 
@@ -32,6 +34,9 @@ pub struct DeviceView {
     /// Why it is not active.
     #[schema(required)]
     pub reason: Option<Inactive>,
+    pub provider: Provider,
+    /// The Android channels that the user has switched off.
+    pub muted_channels: BTreeSet<Name>,
     pub platform: Option<DevicePlatform>,
     pub time_zone: Option<Zone>,
     #[schema(value_type = String, format = DateTime)]
@@ -44,6 +49,8 @@ impl DeviceView {
             id: id.clone(),
             active: device.is_active(),
             reason: device.inactive,
+            provider: device.provider,
+            muted_channels: device.muted_channels.clone(),
             platform: device.platform,
             time_zone: device.time_zone.clone(),
             registered_at: device.registered_at,
@@ -57,6 +64,9 @@ pub(super) struct Registration {
     device: DeviceView,
     /// Ends this one registration at `POST /v1/revoke`.
     revoke_token: String,
+    /// What was not understood, and so was left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -78,19 +88,33 @@ pub(super) async fn register_device(
     State(app): App,
     author: Author,
     Segments(path): Segments<DevicePath>,
-    Body(spec): Body<DeviceSpec>,
+    Body(mut fields): Body<Fields>,
 ) -> Reply<Json<Registration>> {
+    // Refusing the token for these would leave the pushes going to a dead one.
+    let bad_zone = take_if_unknown::<Zone>(&mut fields, "time_zone");
+    let bad_locale = take_if_unknown::<Locale>(&mut fields, "locale");
+    let spec: DeviceSpec = typed(fields)?;
     let key = path.user.key();
     let (registration, secret) = new_registration();
     let register = |user: Option<User>, now| {
         let created = || Some(User::new(path.user.clone(), spec.time_zone.clone()?));
-        let mut user = user.or_else(created).ok_or_else(no_such_user)?;
+        let mut user = user.or_else(created).ok_or_else(|| bad_zone.clone().unwrap_or_else(no_such_user))?;
         user.register(&path.device, Device::new(spec.clone(), registration.clone(), now)?, author.name(), now)?;
         Ok(user)
     };
     let user = app.edit_user(&key, register).await?;
     let device = DeviceView::new(&path.device, &user.devices[&path.device]);
-    Ok(Json(Registration { device, revoke_token: format!("{key}.{secret}") }))
+    let bad_zone = bad_zone.map(|problem| format!("{problem}; the user stays in {}", user.zone()));
+    let warnings: Vec<_> = bad_zone.into_iter().chain(bad_locale.map(|problem| problem.detail)).collect();
+    let warning = (!warnings.is_empty()).then(|| warnings.join(". "));
+    Ok(Json(Registration { device, revoke_token: format!("{key}.{secret}"), warning }))
+}
+
+/// Removes a field whose text is no `T`, and says why.
+fn take_if_unknown<T: DeserializeOwned>(fields: &mut Fields, name: &str) -> Option<Problem> {
+    let cause = T::deserialize(fields.get(name).filter(|value| value.is_string())?).err()?;
+    fields.remove(name);
+    Some(Problem::invalid(name, cause))
 }
 
 impl Reminders {

@@ -12,7 +12,7 @@ use serde_json::{
 use tasan_platform::{
     Result,
     http::{Listing, Paging, Params, Segments},
-    table::{Page, Query, Row},
+    table::{Page, Row},
 };
 use utoipa::{IntoParams, ToSchema};
 
@@ -20,7 +20,7 @@ use super::{App, Reply, UserPath};
 use crate::{
     Reminders,
     domain::{Delivery, User, UserKey},
-    store::keys,
+    store::{keys, queries},
     users::no_such_user,
 };
 
@@ -92,15 +92,11 @@ struct Opening {
     is_first: bool,
 }
 
-fn history_of(user: &UserKey) -> Query {
-    Query::partition(keys::partition_of(user), DELIVERIES_PER_READ).prefixed(keys::DELIVERY_PREFIX)
-}
-
 impl Reminders {
     /// The document sorts after the deliveries, so a user with a short history takes one request.
     async fn opening(&self, user: &UserKey, after: Option<&str>) -> Result<Opening> {
         let key = keys::user(user);
-        let query = Query::partition(&key.pk, DELIVERIES_PER_READ).between(keys::DELIVERY_PREFIX, &key.sk);
+        let query = queries::deliveries_and_document(user, DELIVERIES_PER_READ);
         let mut history = self.table().query(&query, after).await?;
         let document = match history.rows.pop_if(|row| row.key == key) {
             None => self.table().row(&key).await?,
@@ -130,15 +126,18 @@ impl Reminders {
         loop {
             for row in history.rows.iter().filter(|row| !row.has_expired(self.now())) {
                 match row.open::<Delivery>().map(|stored| stored.value) {
-                    Ok(delivery) if delivery.life != user.life => {}
-                    Ok(it) => rows.push(json!({"user": user.id, "delivery": Delivery { life: String::new(), ..it }})),
+                    Ok(delivery) if !delivery.belongs_to(&user) => {}
+                    Ok(it) => {
+                        rows.push(json!({"user": user.id, "delivery": Delivery { incarnation: String::new(), ..it }}))
+                    }
                     Err(error) => rows.push(unreadable(error)),
                 }
             }
             if history.next.is_none() || rows.is_full() {
                 return Ok(history.next);
             }
-            history = self.table().query(&history_of(&user.key()), history.next.as_deref()).await?;
+            let query = queries::deliveries(&user.key(), DELIVERIES_PER_READ);
+            history = self.table().query(&query, history.next.as_deref()).await?;
         }
     }
 
@@ -158,7 +157,7 @@ impl Reminders {
     }
 
     async fn rows_of_users(&self, after: &str) -> Reply<(Vec<ExportRow>, Option<String>)> {
-        let (users, mut next) = self.roll(USERS_PER_PAGE, Some(after)).await?;
+        let (users, mut next) = self.list_user_keys(USERS_PER_PAGE, Some(after)).await?;
         let mut each =
             stream::iter(users).map(|key| async move { (self.opening(&key, None).await, key) }).buffered(USERS_AT_ONCE);
         let mut rows = Rows::default();

@@ -1,5 +1,6 @@
 //! The HTTP routes of the `register` and `api` functions.
 
+mod allowance;
 mod deliveries;
 mod devices;
 mod export;
@@ -15,10 +16,11 @@ mod templates;
 mod upcoming;
 mod users;
 
+pub use crate::store::LargestMinute;
 use axum::Extension;
 pub use deliveries::DeliveryView;
 pub use devices::DeviceView;
-pub use health::{ExpoAccess, Health};
+pub use health::{Access, Health, ProviderHealth};
 pub use import::{Assumed, Difference, ImportReport, MAX_IMPORT_ROWS, Outcome, RowError};
 pub use reports::{Counts, Stats};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -31,12 +33,21 @@ pub use upcoming::Upcoming;
 use utoipa::{IntoParams, OpenApi};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use crate::{Reminders, domain::UserId};
+use crate::{
+    Reminders,
+    domain::{Invalid, UserId},
+};
 
 type App = axum::extract::State<Reminders>;
 type Author = Extension<Caller>;
 type Reply<T> = Result<T, Problem>;
 type Fields = Map<String, Value>;
+
+impl From<Invalid> for Problem {
+    fn from(Invalid { field, cause }: Invalid) -> Self {
+        Self::invalid(&field, cause)
+    }
+}
 
 /// Types that only parameters name, which the routes do not collect by themselves.
 #[derive(OpenApi)]
@@ -70,6 +81,7 @@ impl Reminders {
             .routes(routes!(responses::mark_skipped))
             .routes(routes!(responses::mark_opened))
             .routes(routes!(responses::snooze))
+            .routes(routes!(responses::undo_response))
             .routes(routes!(settings::list_categories))
             .routes(routes!(settings::get_category, settings::put_category))
             .routes(routes!(settings::get_sending, settings::put_sending))

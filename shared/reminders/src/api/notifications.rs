@@ -6,55 +6,22 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use tasan_platform::{
     auth::Caller,
     http::{Body, Problem, Segments},
-    table::Item,
 };
 use utoipa::ToSchema;
 
 use super::{App, Author, DeliveryView, Fields, Reply, UserPath};
 use crate::{
-    Reminders,
-    domain::{Content, Moment, Name, User},
-    store::keys,
+    domain::{Content, Moment, Name},
+    notify,
 };
 
 const FURTHEST_AHEAD: SignedDuration = SignedDuration::from_hours(2 * 366 * 24);
 const FURTHEST_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// Anyone can sign up and get a user token, and must not be able to take Expo's rate from everyone else with it.
-const PER_HOUR_WITH_A_USER_TOKEN: u32 = 60;
-
-#[derive(Serialize, Deserialize)]
-struct Allowance {
-    life: String,
-    used: u32,
-    until: Timestamp,
-}
-
-impl Item for Allowance {
-    fn expires(&self) -> Option<Timestamp> {
-        Some(self.until)
-    }
-}
-
-impl Reminders {
-    async fn spend_allowance(&self, user: &User) -> Reply<()> {
-        let now = self.now();
-        let spend = |stored: Option<&Allowance>| {
-            let running = stored.filter(|allowance| allowance.until > now);
-            let (used, until) = running.map_or((0, now + SignedDuration::from_hours(1)), |it| (it.used, it.until));
-            if used >= PER_HOUR_WITH_A_USER_TOKEN {
-                let cause = format!("a user's token may send {used} notifications an hour; try again at {until}");
-                return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("Authorization: {cause}")));
-            }
-            Ok(Some(Allowance { life: user.life.clone(), used: used + 1, until }))
-        };
-        self.table().update(&keys::allowance(&user.key()), spend).await.map(drop)
-    }
-}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,6 +37,8 @@ pub(super) struct Notification {
     #[schema(value_type = Option<BTreeMap<String, Value>>)]
     data: Option<Fields>,
     sound: Option<String>,
+    /// An operator's test, which the daily cap neither counts nor stops. For server keys only.
+    test: Option<bool>,
 }
 
 fn checked_send_time(send_at: Timestamp, now: Timestamp) -> Reply<Timestamp> {
@@ -91,7 +60,11 @@ pub(super) async fn send_notification(
     headers: HeaderMap,
     Body(notification): Body<Notification>,
 ) -> Reply<(StatusCode, Json<DeliveryView>)> {
-    let Notification { category, send_at, title, body, template, vars, url, data, sound } = notification;
+    let Notification { category, send_at, title, body, template, vars, url, data, sound, test } = notification;
+    let test = test.unwrap_or(false);
+    if test && matches!(*author, Caller::User { .. }) {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "test: only a server key may send a test push"));
+    }
     let content =
         Content { title, body, template, vars: vars.unwrap_or_default(), url, data: data.unwrap_or_default(), sound };
     content.check()?;
@@ -101,15 +74,11 @@ pub(super) async fn send_notification(
         return Err(Problem::invalid("Idempotency-Key", "must have 1 to 255 bytes"));
     }
     let user = path.user.key();
-    let (user, settings, ()) = futures::try_join!(
-        app.user(&user),
-        async { Ok(app.settings().await?) },
-        app.check_template_exists(content.template.as_ref())
-    )?;
+    let (user, settings, ()) =
+        futures::try_join!(app.user(&user), async { Ok(app.settings().await?) }, app.check_wording(&content))?;
     settings.check_known("category", &category)?;
-    if matches!(*author, Caller::User { .. }) {
-        app.spend_allowance(&user).await?;
-    }
-    let delivery = app.notify(&user, &settings.category(&category), content, send_at, key.as_deref()).await?;
+    app.spend_allowance(&author, &user, 1).await?;
+    let notification = notify::Notification { category: settings.category(&category), content, send_at, test };
+    let delivery = app.notify(&user, notification, key.as_deref()).await?;
     Ok((StatusCode::ACCEPTED, Json(delivery.into())))
 }

@@ -8,7 +8,13 @@ use super::{App, Reply};
 
 /// All standard queues share one dead-letter queue.
 const WATCHED: Watched = Watched {
-    named: &[("urgent", Queue::Urgent), ("normal", Queue::Normal), ("receipts", Queue::Receipts)],
+    named: &[
+        ("urgent", Queue::Urgent),
+        ("high", Queue::High),
+        ("normal", Queue::Normal),
+        ("low", Queue::Low),
+        ("receipts", Queue::Receipts),
+    ],
     dead_letters_of: &[Queue::Normal],
 };
 

@@ -1,12 +1,18 @@
 use axum::{Json, extract::State, http::StatusCode};
+use futures::future::try_join;
 use serde::Deserialize;
-use tasan_platform::http::{Body, Listing, Params, Preconditions, Problem, Segments, Tagged};
+use tasan_platform::{
+    auth::Caller,
+    http::{Body, Listing, Params, Preconditions, Problem, Segments, Tagged},
+    table::Contention,
+};
 use utoipa::IntoParams;
 
 use super::{App, Author, Fields, PageQuery, Reply, UserPath, check_same_id, patched};
 use crate::{
     Reminders,
     domain::{Name, ReminderSpec, User, UserId},
+    store::keys,
     users::no_such_user,
 };
 
@@ -29,22 +35,38 @@ impl Reminders {
     async fn save_reminder(
         &self,
         path: ReminderPath,
-        author: &str,
+        caller: &Caller,
         preconditions: Preconditions,
         make: impl Fn(Option<&ReminderSpec>) -> Reply<ReminderSpec>,
     ) -> Reply<Tagged<ReminderSpec>> {
-        let settings = self.settings().await?;
-        let save = |user: Option<User>, now| {
-            let mut user = user.ok_or_else(no_such_user)?;
-            preconditions.check(spec_in(&user, &path.id))?;
-            let spec = make(spec_in(&user, &path.id))?;
+        let (document, mut contention) = (keys::user(&path.user.key()), Contention::default());
+        let user = loop {
+            let (stored, settings) = try_join(self.table().get::<User>(&document), self.settings()).await?;
+            let (stored, now) = (stored.ok_or_else(no_such_user)?, self.now());
+            let (before, old) = (&stored.value, spec_in(&stored.value, &path.id));
+            preconditions.check(old)?;
+            let spec = make(old)?;
             check_same_id("id", spec.id.as_ref(), &path.id)?;
             spec.check(&settings)?;
-            user.check_can_occur(&path.id, &spec, now)?;
-            user.set_reminder(&path.id, spec, author, now)?;
-            Ok(user)
+            spec.check_change(old, before.zone(), now)?;
+            if old.is_none_or(|old| old.content() != spec.content()) {
+                self.check_wording(&spec.content()).await?;
+            }
+            let answered = match old {
+                Some(old) if old.schedule != spec.schedule => self.answered_ahead(before, &path.id).await?,
+                _ => Vec::new(),
+            };
+            let mut user = before.clone();
+            user.set_reminder(&path.id, spec, caller.name(), &answered, now)?;
+            self.spend_allowance_on_edit(caller, before, &user).await?;
+            if user == *before || self.save(Some(&stored), &user, now).await? {
+                break user;
+            }
+            contention.back_off().await?;
         };
-        let user = self.edit_user(&path.user.key(), save).await?;
+        if let Err(error) = self.move_answers(&user, &path.id).await {
+            tracing::warn!(%error, "a moved dose gets its answer only when it is due");
+        }
         spec_in(&user, &path.id).cloned().map(Tagged).ok_or_else(no_such_reminder)
     }
 }
@@ -82,8 +104,7 @@ pub(super) async fn put_reminder(
     preconditions: Preconditions,
     Body(spec): Body<ReminderSpec>,
 ) -> Reply<Tagged<ReminderSpec>> {
-    app.check_template_exists(spec.template.as_ref()).await?;
-    app.save_reminder(path, author.name(), preconditions, |_| Ok(spec.clone())).await
+    app.save_reminder(path, &author, preconditions, |_| Ok(spec.clone())).await
 }
 
 /// Change some fields of a reminder. A null removes a field, and `schedule` is replaced whole.
@@ -97,10 +118,8 @@ pub(super) async fn patch_reminder(
     preconditions: Preconditions,
     Body(changes): Body<Fields>,
 ) -> Reply<Tagged<ReminderSpec>> {
-    let template = changes.get("template").and_then(|name| name.as_str()?.parse().ok());
-    app.check_template_exists(template.as_ref()).await?;
     let change = |old: Option<&ReminderSpec>| patched(old.ok_or_else(no_such_reminder)?, &changes);
-    app.save_reminder(path, author.name(), preconditions, change).await
+    app.save_reminder(path, &author, preconditions, change).await
 }
 
 /// Delete a reminder. Its history stays.

@@ -6,17 +6,16 @@ use axum::{Json, extract::State};
 use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use tasan_platform::{
-    http::{Listing, Paging, Params, Problem},
-    table::Query,
-};
+use tasan_platform::http::{Listing, Paging, Params, Problem};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{App, DeliveryView, Reply};
 use crate::{
     domain::{Delivery, Moment, Status},
-    stats::{LATENESS_BANDS, LATENESS_SUM, hour_label},
-    store::keys,
+    store::{
+        keys, queries,
+        stats::{LATENESS_BANDS, LATENESS_SUM},
+    },
 };
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -84,7 +83,7 @@ pub(super) async fn get_stats(State(app): App, Params(query): Params<StatsQuery>
     if to.duration_since(from) > DAY * MAX_STATS_DAYS {
         return Err(Problem::invalid("from", format!("the range is longer than the limit of {MAX_STATS_DAYS} days")));
     }
-    let query = Query::partition(keys::STATS, 2000).between(hour_label(from), hour_label(to) + "~");
+    let query = queries::stats(from, to, 2000);
     let (mut stats, mut after) = (Stats::default(), None);
     loop {
         let page = app.table().query(&query, after.as_deref()).await?;
@@ -131,14 +130,9 @@ pub(super) async fn list_unsuccessful(
         Some(status) => vec![status],
         None => Status::UNSUCCESSFUL.into(),
     };
-    let partitions =
-        statuses.iter().flat_map(|status| (0..keys::UNSENT_SHARDS).map(|shard| keys::unsent(*status, shard)));
-    let in_range = |partition| {
-        Query::index(partition, paging.limit)
-            .between(keys::instant_label(from), keys::instant_label(to) + "~")
-            .descending()
-    };
-    let queries: Vec<_> = partitions.map(in_range).collect();
+    let shards = statuses.iter().flat_map(|status| (0..keys::UNSENT_SHARDS).map(|shard| (*status, shard)));
+    let in_range = |(status, shard)| queries::unsent(status, shard, from, to, paging.limit).descending();
+    let queries: Vec<_> = shards.map(in_range).collect();
     let pages = try_join_all(queries.iter().map(|query| app.table().query(query, paging.after.as_deref()))).await?;
 
     let some_go_on = pages.iter().any(|page| page.next.is_some());

@@ -1,5 +1,7 @@
 //! Categories and the sending mode.
 
+use std::time::Duration;
+
 use axum::{Json, extract::State};
 use serde::Deserialize;
 use tasan_platform::http::{Body, Listing, Params, Problem, Segments};
@@ -8,7 +10,8 @@ use utoipa::IntoParams;
 use super::{App, Author, Fields, PageQuery, Reply, check_same_id, patched};
 use crate::{
     Reminders,
-    domain::{Category, Name, Sending, Settings},
+    domain::{Category, Lane, Name, Sending, Settings},
+    queue::{Message, WRITE_AHEAD},
     store::keys,
 };
 
@@ -64,7 +67,7 @@ pub(super) async fn put_category(
     Body(fields): Body<Fields>,
 ) -> Reply<Json<Category>> {
     let category = category_from(&path.name, &fields, author.name())?;
-    app.edit_settings(|settings| settings.set_category(category.clone())).await?;
+    app.edit_settings(|settings| Ok(settings.set_category(category.clone())?)).await?;
     Ok(Json(category))
 }
 
@@ -85,6 +88,12 @@ pub(super) async fn put_sending(State(app): App, author: Author, Body(sending): 
         settings.sending = sending.clone();
         Ok(())
     };
+    // Sent first, to survive a crash of this request. The second copy finds what the index was slow to show.
+    let release = Message::Release { shard: 0, after: None };
+    app.send_message(Lane::High, &release, &[WRITE_AHEAD, Duration::from_mins(5)]).await?;
     app.edit_settings(set).await?;
+    if let Err(error) = app.send_message(Lane::High, &release, &[Duration::ZERO]).await {
+        tracing::warn!(%error, "held deliveries will wait for the delayed message");
+    }
     Ok(Json(sending))
 }

@@ -2,15 +2,15 @@ use axum::{Json, extract::State};
 use serde::Deserialize;
 use tasan_platform::{
     http::{Body, Listing, Params, Problem, Segments},
-    table::{Expect, Query, Write},
+    table::{Expect, Write},
 };
 use utoipa::IntoParams;
 
 use super::{App, Author, PageQuery, Reply, check_same_id};
 use crate::{
     Reminders,
-    domain::{Name, Template},
-    store::keys,
+    domain::{Content, Name, Template},
+    store::{keys, queries},
 };
 
 /// A template can take a quarter of a megabyte, and a reply must stay under Lambda's six.
@@ -27,9 +27,11 @@ pub(super) fn no_such_template(id: &Name) -> Problem {
 }
 
 impl Reminders {
-    pub(super) async fn check_template_exists(&self, id: Option<&Name>) -> Reply<()> {
-        let Some(id) = id else { return Ok(()) };
-        self.table().row(&keys::template(id)).await?.map(drop).ok_or_else(|| no_such_template(id))
+    /// Refuses content that its template cannot word.
+    pub(super) async fn check_wording(&self, content: &Content) -> Reply<()> {
+        let Some(id) = &content.template else { return Ok(()) };
+        let template = self.table().get::<Template>(&keys::template(id)).await?.ok_or_else(|| no_such_template(id))?;
+        Ok(template.value.check_fits(content)?)
     }
 
     pub(super) async fn save_template(&self, id: &Name, template: Template, author: &str) -> Reply<Template> {
@@ -39,7 +41,7 @@ impl Reminders {
     }
 
     pub(super) async fn templates(&self, limit: usize, after: Option<&str>) -> Reply<(Vec<Template>, Option<String>)> {
-        let page = self.table().query(&Query::partition(keys::TEMPLATES, limit.min(TEMPLATES_PER_PAGE)), after).await?;
+        let page = self.table().query(&queries::templates(limit.min(TEMPLATES_PER_PAGE)), after).await?;
         Ok((page.rows.iter().filter_map(|row| Some(row.open_or_skip()?.value)).collect(), page.next))
     }
 }

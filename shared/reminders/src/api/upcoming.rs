@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::{Json, extract::State};
-use jiff::{Timestamp, civil::DateTime};
+use itertools::Itertools;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tasan_platform::{
     http::{Listing, Paging, Params, Segments},
@@ -13,9 +14,12 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{App, Reply, UserPath};
 use crate::{
-    dispatch::DailyCount,
-    domain::{Delivery, DeliveryId, LAST_YEAR, MAX_REMINDERS, Mode, Moment, Name, Reason, Settings, Status, User},
-    store::keys,
+    Reminders,
+    domain::{
+        Decision, Delivery, DeliveryId, Facts, MAX_REMINDERS, Moment, Name, Reason, Settings, Status, User, decide,
+        related_to, same_dose,
+    },
+    store::{DailyCount, keys, queries},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -46,34 +50,48 @@ pub struct Upcoming {
     pub deferred_to: Option<Timestamp>,
 }
 
-/// The occurrences of all enabled reminders from `from` on, in order of time and then of id.
-fn occurrences(user: &User, from: Timestamp) -> impl Iterator<Item = (Timestamp, &Name, DateTime)> {
-    let enabled = user.reminders.iter().filter(|(_, reminder)| reminder.spec.enabled);
-    let streams = enabled.map(move |(id, reminder)| {
-        let created = reminder.earlier.last().map_or(reminder.since, |(_, since)| *since);
-        let all = reminder.spec.schedule.occurrences(reminder.zone(user.zone()), from.max(created));
-        let all = all.take_while(|next| next.local.year() <= LAST_YEAR);
-        all.filter(|next| reminder.covers(next.local, next.at)).map(move |next| (next.at, id, next.local))
-    });
-    itertools::kmerge(streams)
+type Deliveries = BTreeMap<DeliveryId, Delivery>;
+
+/// Asks what dispatch will ask. `stored` has the deliveries that may speak for it.
+fn describe(
+    user: &User,
+    settings: &Settings,
+    stored: &Deliveries,
+    mut delivery: Delivery,
+    reminder: &Name,
+) -> Upcoming {
+    let category = settings.category(&delivery.category);
+    let related = related_to(&delivery, user, delivery.due_at);
+    let related: Vec<_> = related.iter().filter_map(|id| stored.get(id).cloned()).collect();
+    let facts = Facts { user, category: &category, mode: settings.mode(&category.name), related: &related };
+    let suppressed_by = loop {
+        match decide(&delivery, facts, delivery.start()) {
+            Decision::Defer(end) => delivery.deferred_to = Some(end),
+            Decision::Skip(reason) => break Some(reason),
+            Decision::Hold => break Some(Reason::Hold),
+            Decision::Send | Decision::TooLate => break None,
+        }
+    };
+    let skipped = stored.get(&delivery.id).filter(|stored| stored.status == Status::Skipped);
+    let suppressed_by = skipped.and_then(|stored| stored.reason).or(suppressed_by);
+    Upcoming {
+        reminder: reminder.clone(),
+        at: delivery.due_at,
+        local: delivery.id.stamp().strftime("%Y-%m-%dT%H:%M").to_string(),
+        suppressed_by,
+        deferred_to: delivery.deferred_to.filter(|_| suppressed_by.is_none()),
+        category: delivery.category,
+        delivery: delivery.id,
+    }
 }
 
-fn describe(user: &User, settings: &Settings, (at, id, local): (Timestamp, &Name, DateTime)) -> Upcoming {
-    let category = settings.category(&user.reminders[id].spec.category);
-    let by_mode = match settings.mode(&category.name) {
-        Mode::Live => None,
-        Mode::Shadow => Some(Reason::Shadow),
-        Mode::Hold => Some(Reason::Hold),
-    };
-    let suppressed_by = user.preferences.objection(&category, at).or(by_mode);
-    Upcoming {
-        reminder: id.clone(),
-        delivery: DeliveryId::of_occurrence(local, id),
-        at,
-        local: local.strftime("%Y-%m-%dT%H:%M").to_string(),
-        suppressed_by,
-        deferred_to: user.preferences.deferral(&category, at).filter(|_| suppressed_by.is_none()),
-        category: category.name,
+impl Reminders {
+    /// The stored deliveries from the earliest time that any of these doses has had to the latest.
+    async fn deliveries_around(&self, user: &User, doses: &[(Delivery, &Name)]) -> Reply<Deliveries> {
+        let stamps = doses.iter().flat_map(|(dose, _)| same_dose(user, &dose.id)).map(|id| id.stamp());
+        let Some((first, last)) = stamps.minmax().into_option() else { return Ok(Deliveries::new()) };
+        let page = self.table().query(&queries::deliveries_between(&user.key(), first, last, usize::MAX), None).await?;
+        Ok(queries::deliveries_on(&page, user).into_iter().map(|delivery| (delivery.id.clone(), delivery)).collect())
     }
 }
 
@@ -99,22 +117,26 @@ pub(super) async fn list_upcoming(
     // What comes earlier on the first day uses up its caps, although it is not listed.
     let has_cap = |category: &Name| settings.category(category).daily_cap.is_some();
     let day_began = (start.0 - jiff::SignedDuration::from_hours(48)).max(now).min(start.0);
-    let earlier = occurrences(&user, day_began).take_while(|(at, id, _)| !is_listed(*at, id));
+    let earlier = user.occurrences(day_began).take_while(|(at, id, _)| !is_listed(*at, id));
     let earlier = earlier.filter(|(_, id, _)| has_cap(&user.reminders[*id].spec.category));
-    let listed =
-        occurrences(&user, start.0).filter(|(at, id, _)| is_listed(*at, id)).take(paging.limit + MAX_REMINDERS);
-    let mut items: Vec<_> = earlier.chain(listed).map(|occurrence| describe(&user, &settings, occurrence)).collect();
+    let listed = user.occurrences(start.0).filter(|(at, id, _)| is_listed(*at, id)).take(paging.limit + MAX_REMINDERS);
+    let dose = |(at, name, local)| {
+        let category = user.reminders[name].spec.category.clone();
+        (Delivery::new(&user, DeliveryId::of_occurrence(local, name), category, at), name)
+    };
+    let doses: Vec<_> = earlier.chain(listed).map(dose).collect();
+    let stored = app.deliveries_around(&user, &doses).await?;
+    let mut items: Vec<_> =
+        doses.into_iter().map(|(dose, name)| describe(&user, &settings, &stored, dose, name)).collect();
 
     let count_key = |item: &Upcoming| {
         keys::daily_count(&key, user.zone().local(item.deferred_to.unwrap_or(item.at)).date(), &item.category)
     };
     let counts: Vec<_> = items.iter().filter(|item| has_cap(&item.category)).map(count_key).collect();
     let counts = app.table().rows(counts).await?;
-    let stored = app.deliveries_between(&key, items.iter().map(|item| item.delivery.stamp()).collect()).await?;
-    let mut used = BTreeMap::<Key, BTreeSet<DeliveryId>>::new();
-    used.extend(
-        counts.values().filter_map(|row| row.open_or_skip::<DailyCount>()).map(|it| (it.key, it.value.deliveries)),
-    );
+    let counts = counts.values().filter_map(|row| row.open_or_skip::<DailyCount>());
+    let own = counts.filter(|count| count.value.incarnation == user.incarnation);
+    let mut used: BTreeMap<Key, BTreeSet<DeliveryId>> = own.map(|count| (count.key, count.value.deliveries)).collect();
 
     // After a journey west, today's reminder can lie ahead although it has ended.
     let examined = items.last().map(|last| (last.at, last.reminder.clone()));
@@ -124,8 +146,6 @@ pub(super) async fn list_upcoming(
         item.at < now || !stored.get(&item.delivery).is_some_and(has_ended)
     });
     for item in &mut items {
-        let skipped = stored.get(&item.delivery).filter(|delivery: &&Delivery| delivery.status == Status::Skipped);
-        item.suppressed_by = skipped.and_then(|delivery| delivery.reason).or(item.suppressed_by);
         if let Some(cap) = settings.category(&item.category).daily_cap.filter(|_| item.suppressed_by.is_none()) {
             let used = used.entry(count_key(item)).or_default();
             if used.len() < cap as usize {
@@ -138,7 +158,7 @@ pub(super) async fn list_upcoming(
     items.truncate(paging.limit);
     let end = items.get(paging.limit - 1).map(|last| (last.at, last.reminder.clone())).or(examined);
     let is_followed = |end: &(Timestamp, Name)| {
-        occurrences(&user, end.0).any(|(at, id, _)| (at, id) > (end.0, &end.1) && is_listed(at, id))
+        user.occurrences(end.0).any(|(at, id, _)| (at, id) > (end.0, &end.1) && is_listed(at, id))
     };
     let next = end.filter(is_followed).map(|(at, id)| format!("{at} {id}"));
     Ok(Json(Listing::new(items, next)))

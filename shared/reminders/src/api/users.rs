@@ -29,7 +29,7 @@ pub(super) fn with_preferences(
     responses((status = OK, body = Listing<Preferences>)))]
 pub(super) async fn list_users(State(app): App, Params(query): Params<PageQuery>) -> Reply<Json<Listing<Preferences>>> {
     let paging = query.paging()?;
-    let (users, next) = app.roll(paging.limit, paging.after.as_deref()).await?;
+    let (users, next) = app.list_user_keys(paging.limit, paging.after.as_deref()).await?;
     let mut items = Vec::new();
     for some in users.chunks(crate::DOCUMENTS_PER_READ) {
         let rows = app.table().rows(some.iter().map(keys::user).collect::<Vec<_>>()).await?;
@@ -39,14 +39,14 @@ pub(super) async fn list_users(State(app): App, Params(query): Params<PageQuery>
     Ok(Json(Listing::new(items, next)))
 }
 
-/// Read a user's zone and wishes.
+/// Read a user's zone and preferences.
 #[utoipa::path(get, path = "/v1/users/{user}", tag = "users", params(UserPath),
     responses((status = OK, body = Preferences)))]
 pub(super) async fn get_user(State(app): App, Segments(path): Segments<UserPath>) -> Reply<Tagged<Preferences>> {
     Ok(Tagged(app.user(&path.user.key()).await?.preferences))
 }
 
-/// Create a user, or replace their zone and wishes. Devices and reminders stay.
+/// Create a user, or replace their zone and preferences. Devices and reminders stay.
 #[utoipa::path(put, path = "/v1/users/{user}", tag = "users", params(UserPath), request_body = Preferences,
     responses((status = OK, body = Preferences)))]
 pub(super) async fn put_user(

@@ -1,204 +1,181 @@
-//! The conditional writes that decide who sends an occurrence, or how it ends unsent.
+//! Step 3: fills one request per provider, and claims its deliveries with a conditional write each.
 
-use std::{collections::BTreeSet, slice, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
-use tasan_platform::{
-    Error, Result, random,
-    table::{Item, Outcome, Put, Row, Stored},
-};
+use tasan_platform::{Error, Result, random};
 
 use super::{
-    prepare::{Case, Push},
-    run::Run,
+    gate::Gate,
+    invocation::Invocation,
+    plan::Planned,
+    send::{Parcel, Request},
 };
-use crate::{
-    domain::{Claim, Delivery, DeliveryId, Device, Reason, Status, User},
-    store::keys,
-    work::{Entry, Target, Wake},
-};
+use crate::domain::{Input, Job, Lane, Outbound, Provider, Slot, Transition, apply};
 
-/// A lease outlasts its invocation by this much, for clocks that differ.
+/// A claim outlasts its invocation by this much, for clocks that differ.
 const LEASE_MARGIN: SignedDuration = SignedDuration::from_secs(10);
+/// Bounds the memory of a round, whatever the providers take.
+const MOST_PUSHES: usize = 500;
+/// Reading for fewer would take more reads than the requests that it fills are worth.
+const LEAST_ROOM: usize = 24;
 
-/// The occurrences that have used one user's cap for one category and local day. A set, so that a retry counts once.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct DailyCount {
-    pub life: String,
-    pub deliveries: BTreeSet<DeliveryId>,
-    until: Timestamp,
-}
+/// The deliveries that are planned and wait for a request.
+#[derive(Default)]
+pub(super) struct Round(VecDeque<Planned>);
 
-impl Item for DailyCount {
-    fn expires(&self) -> Option<Timestamp> {
-        Some(self.until)
+#[derive(Default)]
+struct Load(BTreeMap<Provider, usize>);
+
+impl Load {
+    fn add(&mut self, planned: &Planned) {
+        planned.transition.send.iter().for_each(|it| *self.0.entry(it.push.to.provider).or_default() += 1);
+    }
+
+    /// How many more pushes surely fit. Negative if there are too many.
+    fn room(&self, invocation: &Invocation) -> isize {
+        let rooms = self.0.iter().map(|(provider, used)| (invocation.app.providers[*provider].request_size, *used));
+        let rooms = rooms.chain([(MOST_PUSHES, self.0.values().sum())]);
+        rooms.map(|(size, used)| size as isize - used as isize).min().unwrap_or(0)
     }
 }
 
-impl Push {
-    fn is_a_trial(&self) -> bool {
-        self.recipients.iter().any(|recipient| recipient.trial)
+impl Round {
+    pub fn extend(&mut self, planned: Vec<Planned>) {
+        for planned in planned {
+            // Two jobs for one delivery can come in different loads.
+            let is_same = |other: &Planned| {
+                other.case.delivery.id == planned.case.delivery.id && other.case.job.user == planned.case.job.user
+            };
+            match self.0.iter_mut().find(|other| is_same(other)) {
+                Some(earlier) => *earlier = planned,
+                None => self.0.push_back(planned),
+            }
+        }
     }
 
-    /// Taking a try has changed the user's document, which a re-read must not take for an opt-out.
-    fn overlook_tries(&mut self, Stored { key, rev, value }: Stored<User>) {
-        let without_tries = |mut user: User| {
-            user.devices.values_mut().for_each(|device| device.last_trial = None);
-            // The case's copy holds only the reminders that it needs.
-            user.reminders.retain(|name, _| self.case.user.reminders.contains_key(name));
-            user
-        };
-        if without_tries(value) == without_tries(User::clone(&self.case.user))
-            && let Some((_, known)) = self.grounds.iter_mut().find(|(ground, _)| *ground == key)
-        {
-            *known = Some(rev);
-        }
+    pub fn due(&self) -> Option<Timestamp> {
+        self.0.front().map(|planned| planned.case.job.due)
+    }
+
+    /// How many more jobs are worth loading. Zero once a request is full.
+    pub fn room(&self, invocation: &Invocation) -> usize {
+        let mut load = Load::default();
+        self.0.iter().for_each(|planned| load.add(planned));
+        usize::try_from(load.room(invocation)).ok().filter(|room| *room > 0).map_or(0, |room| room.max(LEAST_ROOM))
+    }
+
+    pub fn into_jobs(self) -> impl Iterator<Item = Job> {
+        self.0.into_iter().map(|planned| planned.case.job)
+    }
+
+    /// As many as fit. One user's devices stay together, also under a rate that is lower than their number.
+    fn take_full_requests(&mut self, invocation: &Invocation) -> Vec<Planned> {
+        let mut load = Load::default();
+        let fitting = self.0.iter().take_while(|planned| {
+            load.add(planned);
+            load.room(invocation) >= 0
+        });
+        let count = fitting.count().max(1).min(self.0.len());
+        self.0.drain(..count).collect()
     }
 }
 
-impl Run<'_> {
-    /// Returns the pushes that are now ours to send.
-    pub async fn claim(&self, pushes: Vec<Push>) -> Vec<Push> {
-        join_all(pushes.into_iter().map(|push| self.claim_one(push))).await.into_iter().flatten().collect()
+/// Returns the requests that are now ours to send, those of providers without a slow pace first.
+pub(super) async fn claim(invocation: &Invocation<'_>, round: &mut Round) -> Vec<Request> {
+    let mut taken = round.take_full_requests(invocation);
+    let gates = gates(invocation, &taken).await;
+    if gates.values().any(|gate| matches!(gate, Ok(Gate::Probe(_)))) {
+        // The first delivery for that provider is its probe: an untried one if there is any, and not always the same.
+        let start = random::below(taken.len() as u64) as usize;
+        taken.rotate_left(start);
+        taken.sort_by_key(|planned| planned.case.delivery.attempts > 0);
+        if gates.len() == 1 {
+            // These learn the probe's result before they go on.
+            taken.drain(1..).rev().for_each(|planned| round.0.push_front(planned));
+        }
     }
 
-    async fn claim_one(&self, mut push: Push) -> Option<Push> {
-        // An owner of its own: one request can hold an occurrence twice, and the loser calls its claim unused.
-        let claim = Claim { owner: random::token(6), until: self.deadline + LEASE_MARGIN };
-        // A push that is no longer wanted must not use up the day's try.
-        if push.is_a_trial() && !self.unchanged(slice::from_ref(&push)).await[0] {
-            self.look_again(push.entry(), Duration::ZERO);
-            return None;
-        }
-        match self.obstacle(&mut push).await {
-            Ok(None) => {}
-            Ok(Some((status, reason))) => {
-                push.case.delivery.close(status, reason);
-                self.settle(push.case, Duration::ZERO).await;
-                return None;
+    let mut requests = BTreeMap::<Provider, Request>::new();
+    let (mut cases, mut transitions, mut placed) = (Vec::new(), Vec::new(), Vec::new());
+    for Planned { case, transition } in taken {
+        let Transition { delivery, send, .. } = *transition;
+        let has_probed = |provider| requests.contains_key(&provider);
+        let (going, staying): (Vec<_>, Vec<_>) = send.into_iter().partition(|it| match gates[&it.push.to.provider] {
+            Ok(Gate::Open) => true,
+            Ok(Gate::Probe(_)) => !has_probed(it.push.to.provider),
+            _ => false,
+        });
+        let going: Vec<_> = going.into_iter().map(|outbound| place(&mut requests, &gates, outbound)).collect();
+        let input = match staying.first().filter(|_| going.is_empty()).map(|it| &gates[&it.push.to.provider]) {
+            None => {
+                let slots = going.iter().map(|(slot, outbound)| (outbound.device.clone(), slot.clone())).collect();
+                Input::Claimed { until: invocation.deadline + LEASE_MARGIN, slots }
             }
-            Err(error) => {
-                self.fault(push.entry(), &error);
-                return None;
+            Some(Ok(Gate::Probe(wait) | Gate::Closed(wait))) => {
+                Input::Blocked { reason: wait.reason, until: wait.until }
             }
-        }
-        let targets: Vec<_> = push.recipients.iter().map(|recipient| &recipient.sent.device).collect();
-        push.case.delivery.claim(claim.clone(), &targets);
-        match self.store(&mut push.case).await {
-            Ok(Ok(())) => {
-                // "Done" on a claimed delivery changes only the delivery.
-                push.grounds
-                    .extend(push.case.stored.iter().map(|stored| (stored.key.clone(), Some(stored.rev.clone()))));
-                return Some(push);
+            Some(Ok(Gate::Busy | Gate::Open)) => {
+                invocation.again(case.job, Duration::ZERO);
+                continue;
             }
-            Ok(Err(current)) => {
-                // If the SDK repeated the write and the user answered in between, the claim is ours all the same.
-                let entry = Entry { unused_claim: Some(claim.owner.clone()), ..push.entry() };
-                self.after_lost_race(entry, &push.case.user, current);
-            }
-            // The write may have landed. Saying that it was not used keeps the push from ending as `unknown`.
-            Err(error) => self.fault(Entry { unused_claim: Some(claim.owner.clone()), ..push.entry() }, &error),
-        }
-        None
-    }
-
-    /// Takes the push's place under the daily cap, and the day's try of each device on trial.
-    async fn obstacle(&self, push: &mut Push) -> Result<Option<(Status, Reason)>> {
-        if push.is_a_trial() {
-            Box::pin(self.take_tries(push)).await?;
-        }
-        if push.recipients.is_empty() {
-            return Ok(Some((Status::IsMissed, Reason::NoActiveDevice)));
-        }
-        Ok((!self.fits_daily_cap(&push.case).await?).then_some((Status::Skipped, Reason::DailyCap)))
-    }
-
-    /// Leaves out the devices on trial that have had their try today.
-    async fn take_tries(&self, push: &mut Push) -> Result<()> {
-        let now = self.app.now().max(push.at);
-        let take_try = |device: &mut Device| {
-            if device.is_due_a_trial(now) {
-                device.last_trial = Some(now);
+            Some(Err(error)) => {
+                invocation.fault(case.job, error);
+                continue;
             }
         };
-        for recipient in std::mem::take(&mut push.recipients) {
-            if recipient.trial {
-                let Some(document) = self.app.change_device(&recipient.sent, take_try).await? else { continue };
-                push.overlook_tries(document);
-            }
-            push.recipients.push(recipient);
-        }
-        Ok(())
+        transitions.push(apply(delivery, input, case.facts()));
+        cases.push(case);
+        placed.push(going);
     }
 
-    /// Snoozes and repeats are the same occurrence to the user, and do not count.
-    async fn fits_daily_cap(&self, case: &Case) -> Result<bool> {
-        let Case { user, delivery, category, .. } = case;
-        let Some(cap) = category.daily_cap.filter(|_| delivery.origin.is_none()) else { return Ok(true) };
-        let key = keys::daily_count(&case.entry.user, user.zone().local(delivery.start()).date(), &category.name);
-        let take = |count: Option<&DailyCount>| {
-            let count = count.filter(|count| count.life == user.life);
-            let mut deliveries = count.map(|count| count.deliveries.clone()).unwrap_or_default();
-            let is_new = deliveries.len() < cap as usize && deliveries.insert(delivery.id.clone());
-            let until = delivery.start() + SignedDuration::from_hours(72);
-            Ok::<_, Error>(is_new.then(|| DailyCount { life: user.life.clone(), deliveries, until }))
-        };
-        let count = Box::pin(self.app.table().update(&key, take)).await?;
-        Ok(count.is_some_and(|count| count.value.deliveries.contains(&delivery.id)))
-    }
-
-    /// Writes the case's delivery if nobody else has. The inner error is what the item holds instead.
-    pub async fn store(&self, case: &mut Case) -> Result<Result<(), Option<Row>>> {
-        let key = keys::delivery(&case.entry.user, &case.delivery.id);
-        Ok(match self.writes.put(Put::new(key.clone(), &case.delivery, case.stored.as_ref())).await? {
-            Outcome::Applied(rev) => {
-                self.ledger().tally.note_write(case.stored.as_ref().map(|stored| &stored.value), &case.delivery);
-                case.stored = Some(Stored { key, rev, value: case.delivery.clone() });
-                Ok(())
-            }
-            Outcome::Lost(current) => Err(current),
-        })
-    }
-
-    /// Stores a delivery that is not sent now, and queues whatever comes next for it.
-    pub async fn settle(&self, mut case: Box<Case>, wait: Duration) {
-        let is_unchanged = case.stored.as_ref().is_some_and(|stored| stored.value == case.delivery);
-        match if is_unchanged { Ok(Ok(())) } else { self.store(&mut case).await } {
-            Ok(Ok(())) => self.follow_up(&case, wait),
-            Ok(Err(current)) => self.after_lost_race(case.entry, &case.user, current),
-            Err(error) => self.fault(case.entry, &error),
+    let commits = invocation.commit(cases.iter_mut().map(Box::as_mut).zip(transitions).collect()).await;
+    for ((case, commit), going) in cases.into_iter().zip(commits).zip(placed) {
+        let mut by_provider = BTreeMap::<_, Vec<_>>::new();
+        for (Slot(_, slot), outbound) in going {
+            by_provider.entry(outbound.push.to.provider).or_default().push(Parcel::new(slot, outbound));
+        }
+        let may_be_ours = commit.may_hold_a_claim();
+        let is_ours = invocation.is_stored(&case, commit);
+        let copies = std::iter::repeat_n(case, by_provider.len());
+        for ((provider, parcels), case) in by_provider.into_iter().zip(copies) {
+            let Some(request) = requests.get_mut(&provider) else { continue };
+            request.has_claims |= may_be_ours;
+            request.items.extend(is_ours.then_some((case, parcels)));
         }
     }
+    requests.into_values().rev().filter(|request| request.has_claims).collect()
+}
 
-    /// Safe to repeat: a repeat's id and time follow from the stored delivery alone.
-    pub fn follow_up(&self, case: &Case, wait: Duration) {
-        let Case { entry, user, delivery, category, .. } = case;
-        let wake = |due, id| Wake::new(Entry::new(due, entry.user.clone(), Target::Delivery(id)), category.urgent);
-        if delivery.is_open() {
-            self.keep_watch(wake(delivery.start(), delivery.id.clone()).after(wait), entry.relay);
-        }
-        let repeat = delivery.id.reminder().and_then(|id| user.reminders.get(&id)?.spec.repeat);
-        if let Some(repeat) = repeat.filter(|repeat| delivery.id.repeat_number() < repeat.times)
-            && delivery.status.may_have_arrived()
-        {
-            let late = delivery.sent_at.map_or(0, |sent_at| sent_at.duration_since(delivery.start()).as_secs());
-            let due = delivery.start() + SignedDuration::from_secs(late + 60 * i64::from(repeat.every_minutes));
-            self.requeue(wake(due, delivery.id.next_repeat()));
+type Gates = BTreeMap<Provider, Result<Gate, Error>>;
+
+async fn gates(invocation: &Invocation<'_>, taken: &[Planned]) -> Gates {
+    let mut wanted = BTreeMap::<_, (Vec<_>, bool)>::new();
+    for planned in taken {
+        for outbound in &planned.transition.send {
+            let (to, has_untried) = wanted.entry(outbound.push.to.provider).or_default();
+            to.push(&outbound.push.to);
+            *has_untried |= planned.case.delivery.attempts == 0;
         }
     }
+    let is_busy = |provider: &Provider| invocation.app.providers[*provider].has_backlog(invocation.lane);
+    let others_would_wait = invocation.lane != Lane::Urgent && !wanted.keys().all(is_busy);
+    let gates = wanted.iter().map(async |(provider, (to, has_untried))| match others_would_wait && is_busy(provider) {
+        true => (*provider, Ok(Gate::Busy)),
+        false => (*provider, invocation.gate(*provider, to, *has_untried).await),
+    });
+    join_all(gates).await.into_iter().collect()
+}
 
-    fn after_lost_race(&self, entry: Entry, user: &User, current: Option<Row>) {
-        match current.map(|row| row.open::<Delivery>()) {
-            Some(Ok(current)) if current.value.is_open() => self.look_again(entry, Duration::from_secs(1)),
-            Some(Ok(current)) if current.value.life != user.life || current.value.is_due_again(entry.due) => {
-                self.look_again(entry, Duration::ZERO);
-            }
-            Some(Err(error)) => self.fault(entry, &error),
-            // A purge has taken it.
-            None => self.look_again(entry, Duration::from_secs(1)),
-            Some(Ok(_)) => {}
-        }
-    }
+/// Gives the push the next slot in its provider's request.
+fn place(requests: &mut BTreeMap<Provider, Request>, gates: &Gates, outbound: Outbound) -> (Slot, Outbound) {
+    let provider = outbound.push.to.provider;
+    let is_probe = matches!(gates[&provider], Ok(Gate::Probe(_)));
+    let request = requests.entry(provider).or_insert_with(|| Request::new(provider, is_probe));
+    request.slots += 1;
+    (Slot(request.id.clone(), request.slots - 1), outbound)
 }

@@ -1,84 +1,110 @@
-//! The `dispatch` function: read, decide, wait for a turn, claim, send, record.
-//!
-//! Every push has futures of its own, so their rare steps are boxed: each would otherwise carry room for them.
+//! The `dispatch` function. Its pages of jobs go through [`pipeline`], and its other messages are chores.
 
+mod backlog;
+mod case;
 mod claim;
-mod compose;
-mod decide;
-mod outage;
-mod pace;
-mod prepare;
+mod gate;
+mod invocation;
+mod load;
+mod pipeline;
+mod plan;
 mod record;
-mod relay;
-mod run;
+mod release;
 mod send;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use claim::DailyCount;
-pub(crate) use compose::check_size;
-pub(crate) use outage::Outage;
-use run::Run;
-use tasan_platform::{Batch, Record, http::Problem};
+use invocation::Invocation;
+use jiff::Timestamp;
+use tasan_platform::{
+    Batch, Record, Result,
+    http::Problem,
+    table::{Expect, Write},
+};
 
 use crate::{
     Reminders,
-    work::{Entry, Wake, Work},
+    domain::{Job, Lane, UserKey},
+    queue::Message,
+    store::{Progress, keys},
 };
 
-/// The batch size of the event source mapping.
-const FULL_BATCH: usize = 10;
+/// The messages of one invocation, opened.
+#[derive(Default)]
+struct Inbox {
+    lane: Option<Lane>,
+    jobs: Vec<Job>,
+    /// How often each user's jobs have broken off before.
+    failures: BTreeMap<UserKey, u32>,
+    /// By record id. A record must come again if any of its users is left unfinished.
+    users: Vec<(String, BTreeSet<UserKey>)>,
+    chores: Vec<(String, Result<Message>)>,
+}
+
+impl Inbox {
+    fn add(&mut self, record: &Record) {
+        let page = match Message::of(record) {
+            Ok(Message::Page(page)) => page,
+            other => return self.chores.push((record.id.clone(), other)),
+        };
+        let broken_off = record.receive_count.saturating_sub(1);
+        let users: BTreeSet<_> = page.jobs.iter().map(|job| job.user.clone()).collect();
+        let failures = page.failures.saturating_add(broken_off);
+        self.failures.extend(users.iter().filter(|_| failures > 0).map(|user| (user.clone(), failures)));
+        self.users.push((record.id.clone(), users));
+        self.jobs.extend(page.jobs.into_iter().map(|job| if broken_off > 0 { job.again() } else { job }));
+        self.lane = Some(self.lane.map_or(page.lane, |lane| lane.min(page.lane)));
+    }
+}
 
 impl Reminders {
-    /// Returns the ids of the records that must come again. Every other entry is final or queued anew.
+    /// Returns the ids of the records that must come again. Every other job is finished or queued anew.
     pub async fn dispatch(&self, batch: Batch) -> Vec<String> {
-        let (mut entries, mut users_by_record, mut chores) = (Vec::new(), Vec::new(), Vec::new());
-        let mut urgent = false;
-        for record in &batch.records {
-            match Work::of(record) {
-                Ok(Work::Page(page)) => {
-                    urgent |= page.urgent;
-                    let users: BTreeSet<_> = page.entries.iter().map(|entry| entry.user.clone()).collect();
-                    users_by_record.push((record, users));
-                    entries.extend(page.entries.into_iter().map(|entry| as_received(entry, record)));
-                }
-                other => chores.push((record, other)),
-            }
-        }
-        entries.sort_unstable();
-        entries.dedup();
+        let mut inbox = Inbox::default();
+        batch.records.iter().for_each(|record| inbox.add(record));
+        let taken = backlog::take_more(self, &batch, &mut inbox).await;
+        let Inbox { lane, jobs, failures, users, chores } = inbox;
 
-        let run = Run::new(self, urgent, batch.deadline);
-        // A full batch means a backlog. What fills no request is merged with the rest of it on a later round, since
-        // a small request takes a large one's place in Expo's second.
-        if !urgent && users_by_record.len() >= FULL_BATCH {
-            let in_full_requests = entries.len() - entries.len() % self.config.request_size();
-            entries.drain(in_full_requests..).for_each(|entry| run.requeue(Wake::new(entry, false)));
-            run.flush().await;
+        let mut failed = Vec::new();
+        if let Some(lane) = lane {
+            let invocation = Invocation::new(self, lane, batch.deadline, failures);
+            pipeline::run(&invocation, jobs).await;
+            let unfinished = invocation.finish().await;
+            failed.extend(users.into_iter().filter(|(_, users)| !users.is_disjoint(&unfinished)).map(|(id, _)| id));
         }
-        run.work_off(entries.into()).await;
-        let unfinished = run.finish().await;
-        users_by_record.retain(|(_, users)| !users.is_disjoint(&unfinished));
-        let mut failed: Vec<_> = users_by_record.into_iter().map(|(record, _)| record.id.clone()).collect();
-
-        for (record, work) in chores {
-            let done = match work {
-                Ok(Work::Purge { user, life }) => self.purge(&user, &life, usize::MAX).await.map_err(Problem::from),
-                Ok(Work::Notice(notice)) => self.pass_on(notice).await,
-                Ok(Work::Page(_)) => Ok(()),
-                Err(error) => Err(error.into()),
-            };
-            match done {
-                Err(problem) if problem.status >= 500 => failed.push(record.id.clone()),
+        for (id, message) in chores {
+            match self.do_chore(message, batch.deadline).await {
+                Err(problem) if problem.status >= 500 => failed.push(id),
                 Err(problem) => tracing::warn!(%problem, "a notice cannot be passed on"),
                 Ok(()) => {}
             }
         }
+        self.platform.metrics.count("DispatchFaults", failed.len());
+        taken.finish(self, &mut failed).await;
         failed
     }
-}
 
-fn as_received(entry: Entry, record: &Record) -> Entry {
-    let broken_off = record.receive_count.saturating_sub(1);
-    Entry { fresh: entry.fresh && broken_off == 0, faults: entry.faults.saturating_add(broken_off), ..entry }
+    async fn do_chore(&self, message: Result<Message>, deadline: Timestamp) -> Result<(), Problem> {
+        match message? {
+            Message::Purge { user, incarnation, after } => self.purge(user, incarnation, after).await?,
+            Message::Release { shard, after } => release::release(self, shard, after, deadline).await?,
+            Message::Heartbeat(lane) => self.note_heartbeat(lane).await?,
+            Message::Notice(notice) => self.pass_on(notice).await?,
+            Message::Page(_) => {}
+        }
+        Ok(())
+    }
+
+    /// The metric comes after the write, so that it also stops when the table does.
+    async fn note_heartbeat(&self, lane: Lane) -> Result<()> {
+        self.table().write(Write::put(keys::heartbeat(lane), &Progress { at: self.now() }, Expect::Anything)).await?;
+        let metric = match lane {
+            Lane::Urgent => "HeartbeatUrgent",
+            Lane::High => "HeartbeatHigh",
+            Lane::Normal => "HeartbeatNormal",
+            Lane::Low => "HeartbeatLow",
+        };
+        self.platform.metrics.count(metric, 1);
+        Ok(())
+    }
 }

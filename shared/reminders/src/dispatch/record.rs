@@ -1,140 +1,178 @@
-//! Stores what the provider said, and starts what follows from it: receipts, retries and retiring tokens.
+//! Step 5: stores what the provider said, and starts what follows from it: outages, receipts and retiring tokens.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use futures::future::{join, join_all};
-use jiff::{SignedDuration, Timestamp};
-use tasan_platform::{Result, random, table::Contention};
+use jiff::Timestamp;
+use tasan_platform::table::Contention;
+use tasan_push::{Code, Outcome};
 
 use super::{
-    prepare::{Case, Push, Recipient},
-    run::Run,
-    send::Exchange,
+    case::Case,
+    invocation::{Commit, Invocation},
+    send::{Request, went_through},
 };
 use crate::{
-    domain::{Answer, Delivery, DeviceId, Reason},
+    domain::{Answer, Device, DeviceId, Input, Provider, Reason, SendId, apply},
     receipts::{Check, OpenTicket},
-    work::Entry,
 };
 
-const LONGEST_BACKOFF_SECONDS: u64 = 120;
+/// After our own store has kept a request from leaving.
+const PAUSE_AFTER_A_FAULT: Duration = Duration::from_secs(3);
 
-impl Run<'_> {
-    pub async fn record(&self, pushes: Vec<Push>, exchange: Exchange) {
-        let now = self.app.now();
-        let hits = exchange.hits();
-        let refused_credentials = hits.iter().filter(|(reason, _)| reason.is_about_credentials()).map(|(_, hit)| hit);
-        self.app.platform.metrics.count("RefusedCredentials", refused_credentials.sum());
+/// How many devices of the request each refusal hit.
+type Hits = BTreeMap<Reason, usize>;
 
-        let mut check = Check { sent_at: now, asked: 0, hits, tickets: Vec::new() };
-        let mut answers = exchange.answers;
-        let mut recordings = Vec::new();
-        for (index, push) in pushes.into_iter().enumerate() {
-            let (mut own, mut sent_at) = (Vec::new(), None);
-            for (place, recipient) in push.recipients.iter().enumerate() {
-                let (answer, at) = answers.remove(&(index, place)).unwrap_or((Answer::NotTaken(None), now));
-                if let Answer::Accepted { ticket: Some(id) } = &answer {
-                    let (sent, trial) = (recipient.sent.clone(), recipient.trial);
-                    check.tickets.push(OpenTicket { id: id.clone(), sent, trial });
+/// One delivery's share of a request.
+struct Entry {
+    case: Box<Case>,
+    answers: Vec<(DeviceId, Answer)>,
+    sent_at: Timestamp,
+}
+
+pub(super) async fn record(invocation: &Invocation<'_>, request: Request) {
+    let (app, now) = (invocation.app, invocation.app.now());
+    let mut hits = Hits::new();
+    outcomes(&request).filter_map(|(_, it, _)| refusal(it)).for_each(|reason| *hits.entry(reason).or_default() += 1);
+    let refused_credentials = hits.iter().filter(|(reason, _)| reason.is_about_credentials()).map(|(_, hit)| hit);
+    app.platform.metrics.count("RefusedCredentials", refused_credentials.sum());
+    if let Some(error) = &request.fault {
+        tracing::warn!(%error, "a request could not leave");
+        app.platform.metrics.count("DispatchFaults", 1);
+    }
+    if let Some((reason, pause)) = trouble(&request) {
+        invocation.note_failure(request.provider, reason, pause).await;
+    } else if let Some((.., sent_at)) = outcomes(&request).find(|(_, outcome, _)| went_through(outcome)) {
+        invocation.note_success(request.provider, sent_at).await;
+    }
+
+    // Only Expo's codes are so vague that a run of them is taken as evidence, and none is during an outage.
+    let may_strike = request.provider == Provider::Expo && !request.is_probe;
+    let is_strike = |reason: Reason| may_strike && reason.blames_device(hits[&reason]);
+    let not_sent_at = if request.fault.is_some() { now + PAUSE_AFTER_A_FAULT } else { now };
+    let (mut entries, mut tickets, mut dead, mut alive) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (case, parcels) in request.items {
+        let sent_at = parcels.iter().filter_map(|parcel| Some(parcel.outcome.as_ref()?.1)).max().unwrap_or(not_sent_at);
+        let mut answers = Vec::new();
+        for parcel in parcels {
+            let outcome = parcel.outcome.map(|(outcome, _)| outcome);
+            let sent = || case.sent_to(&parcel.device);
+            let trial = case.user.devices.get(&parcel.device).is_some_and(Device::is_on_trial);
+            match &outcome {
+                Some(Outcome::Accepted(Some(id))) => {
+                    tickets.extend(sent().map(|sent| OpenTicket { id: id.clone(), sent, trial }));
                 }
-                sent_at = Some(at.min(sent_at.unwrap_or(at)));
-                own.push((recipient.sent.device.clone(), answer));
+                Some(Outcome::Accepted(None)) if trial => alive.extend(sent()),
+                Some(Outcome::Gone(since)) => dead.extend(sent().map(|sent| (sent, *since))),
+                _ => {}
             }
-            recordings.push(self.record_one(push, own, sent_at.unwrap_or(now), exchange.retry_after));
+            answers.push((parcel.device, answer_of(outcome, is_strike)));
         }
-        join(self.persist(|| self.app.queue_check(&check)), join_all(recordings)).await;
+        entries.push(Entry { case, answers, sent_at });
     }
 
-    async fn record_one(&self, push: Push, answers: Vec<(DeviceId, Answer)>, sent_at: Timestamp, at_least: Duration) {
-        let Push { mut case, recipients, .. } = push;
-        let claim = case.delivery.claim.as_ref().map(|claim| claim.owner.clone());
-        let mut contention = Contention::default();
-        let stored = loop {
-            // In this order, so that a token that is stored as dead is never still in use.
-            let stored = match self.retire_dead(&recipients, &answers).await {
-                Ok(()) => self.end_claim(&mut case, claim.as_deref(), &answers, sent_at).await,
-                Err(error) => Err(error),
-            };
-            // Nothing else knows the answer, so it is worth insisting.
-            if stored.is_ok() || !self.can_insist(&mut contention).await {
-                break stored;
-            }
-        };
-        match stored {
-            Ok(true) => self.follow_up(&case, backoff(&case.delivery, &answers).max(at_least)),
-            Ok(false) => {}
-            Err(error) => {
-                let none_taken = answers.iter().all(|(_, answer)| matches!(answer, Answer::NotTaken(_)));
-                self.fault(Entry { unused_claim: claim.filter(|_| none_taken), ..case.entry }, &error);
-            }
-        }
-        for (recipient, (_, answer)) in recipients.iter().zip(answers) {
-            if let Answer::Refused { strike: true, .. } = answer {
-                Box::pin(self.persist(|| self.app.count_strikes(&recipient.sent))).await;
-            }
-        }
-    }
+    let check = Check { sent_at: now, asked: 0, hits: hits.clone(), tickets };
+    let store = async {
+        // In this order, so that a token that is stored as dead is never still in use.
+        join_all(dead.iter().map(|(sent, since)| invocation.persist(|| app.retire_dead_token(sent, *since)))).await;
+        join_all(alive.iter().map(|sent| invocation.persist(|| app.change_device(sent, Device::revive)))).await;
+        end_claims(invocation, &request.id, entries).await;
+    };
+    join(invocation.persist(|| app.queue_check(&check)), store).await;
+    invocation.flush().await;
+}
 
-    async fn retire_dead(&self, recipients: &[Recipient], answers: &[(DeviceId, Answer)]) -> Result<()> {
-        for (recipient, (_, answer)) in recipients.iter().zip(answers) {
-            if let Answer::Refused { reason: Reason::DeviceNotRegistered, .. } = answer {
-                Box::pin(self.app.retire_dead_token(&recipient.sent)).await?;
+/// Only ever updates our own claim, so an erased delivery stays erased. Nothing else knows the answers, so it insists.
+async fn end_claims(invocation: &Invocation<'_>, send: &SendId, mut open: Vec<Entry>) {
+    let mut contention = Contention::default();
+    while !open.is_empty() {
+        let steps = open.iter_mut().map(|Entry { case, answers, sent_at }| {
+            let answered = Input::Answered { answers, sent_at: *sent_at };
+            let transition = apply(case.delivery.clone(), answered, case.facts());
+            (case.as_mut(), transition)
+        });
+        let commits = invocation.commit(steps.collect()).await;
+        let (mut again, mut failure) = (Vec::new(), None);
+        for (mut entry, commit) in open.into_iter().zip(commits) {
+            match commit {
+                Commit::Stored | Commit::Lost(None) => {}
+                Commit::Lost(Some(row)) => match row.open::<crate::domain::Delivery>() {
+                    Ok(current) if current.value.is_claimed_for(send) => {
+                        (entry.case.delivery, entry.case.stored) = (current.value.clone(), Some(current));
+                        again.push(entry);
+                    }
+                    // This may be our own earlier write, whose reply was lost and whose jobs were never queued.
+                    Ok(_) => invocation.again(entry.case.resume(invocation.app.now()), Duration::ZERO),
+                    Err(error) => invocation.fault(entry.case.job, &error),
+                },
+                Commit::Failed(error) => {
+                    failure = Some(error);
+                    again.push(entry);
+                }
             }
         }
-        Ok(())
-    }
-
-    /// Only ever updates our own claim, so an erased delivery stays erased. False if it is gone.
-    async fn end_claim(
-        &self,
-        case: &mut Case,
-        owner: Option<&str>,
-        answers: &[(DeviceId, Answer)],
-        sent_at: Timestamp,
-    ) -> Result<bool> {
-        while let Some(stored) = &case.stored {
-            if case.delivery != stored.value {
-                case.delivery = stored.value.clone();
-            }
-            if case.delivery.claim.as_ref().map(|claim| claim.owner.as_str()) != owner {
-                return Ok(true);
-            }
-            case.delivery.record(answers, case.category.on_doubt, sent_at);
-            match self.store(case).await? {
-                Ok(()) => return Ok(true),
-                Err(current) => case.stored = current.map(|row| row.open()).transpose()?,
-            }
-        }
-        Ok(false)
-    }
-
-    /// Waits before another try, for as long as the invocation has time for one.
-    async fn can_insist(&self, contention: &mut Contention) -> bool {
-        let has_time = self.time_left() > SignedDuration::from_secs(8);
-        if has_time && contention.back_off().await.is_err() {
-            self.app.platform.clock.sleep(Duration::from_secs(1)).await;
-        }
-        has_time
-    }
-
-    /// For steps that no redelivery would repeat.
-    async fn persist<F: Future<Output = Result<()>>>(&self, step: impl Fn() -> F) {
-        let mut contention = Contention::default();
-        while let Err(error) = step().await {
-            if !self.can_insist(&mut contention).await {
-                tracing::error!(%error, "gave up on a step that follows a push");
-                return;
-            }
+        open = again;
+        if let Some(error) = failure
+            && !invocation.can_insist(&error, &mut contention).await
+        {
+            open.drain(..).for_each(|entry| invocation.fault(entry.case.job, &error));
         }
     }
 }
 
-fn backoff(delivery: &Delivery, answers: &[(DeviceId, Answer)]) -> Duration {
-    let held_back_by_us = answers.iter().all(|(_, answer)| *answer == Answer::NotTaken(None));
-    if held_back_by_us && delivery.attempts == 1 {
-        return Duration::ZERO;
+fn outcomes(request: &Request) -> impl Iterator<Item = (&Case, &Outcome, Timestamp)> {
+    let parcels = request.items.iter().flat_map(|(case, parcels)| parcels.iter().map(move |parcel| (case, parcel)));
+    parcels.filter_map(|(case, parcel)| parcel.outcome.as_ref().map(|(outcome, at)| (case.as_ref(), outcome, *at)))
+}
+
+fn refusal(outcome: &Outcome) -> Option<Reason> {
+    match outcome {
+        Outcome::Retry(code, _) | Outcome::Rejected(code) => Some((*code).into()),
+        _ => None,
     }
-    let seconds = (1_u64 << delivery.attempts.saturating_sub(1).min(7)).min(LONGEST_BACKOFF_SECONDS);
-    // Coarse jitter: entries with one delay share a message.
-    Duration::from_secs(if seconds > 2 { seconds - seconds / 4 * random::below(2) } else { seconds })
+}
+
+fn answer_of(outcome: Option<Outcome>, is_strike: impl Fn(Reason) -> bool) -> Answer {
+    match outcome {
+        None | Some(Outcome::Apart(_)) => Answer::Withheld,
+        Some(Outcome::Accepted(_)) => Answer::Accepted,
+        Some(Outcome::Retry(code, wait)) => Answer::Retry { reason: code.into(), strike: is_strike(code.into()), wait },
+        Some(Outcome::Rejected(code)) => Answer::Rejected { reason: code.into(), strike: is_strike(code.into()) },
+        Some(Outcome::Gone(_)) => Answer::Rejected { reason: Reason::DeviceNotRegistered, strike: false },
+        Some(Outcome::InDoubt) => Answer::InDoubt(Reason::NoClearAnswer),
+    }
+}
+
+/// Whether the request shows that the provider as a whole is failing: why, and how long it asks us to stay away.
+fn trouble(request: &Request) -> Option<(Reason, Duration)> {
+    // Retries do not count, since a few bad tokens that are retried together would look like everyone.
+    let hits_everyone = |hit: &dyn Fn(&Outcome) -> bool| {
+        let first_tries = outcomes(request).filter(|(case, it, _)| hit(it) && case.delivery.attempts == 0);
+        let users = BTreeSet::from_iter(first_tries.map(|(case, ..)| &case.job.user));
+        request.is_probe || users.len() >= Reason::HITS_IN_AN_OUTAGE
+    };
+    let pause_asked_for = |outcome: &Outcome| match outcome {
+        Outcome::Retry(Code::RateLimited, pause) => Some(*pause).filter(|pause| !pause.is_zero()),
+        _ => None,
+    };
+    if let Some(pause) = outcomes(request).filter_map(|(_, outcome, _)| pause_asked_for(outcome)).max()
+        && hits_everyone(&|outcome| pause_asked_for(outcome).is_some())
+    {
+        return Some((Reason::RateLimited, pause));
+    }
+    if outcomes(request).any(|(_, outcome, _)| went_through(outcome)) {
+        return None;
+    }
+    let is_ambiguous = |outcome: &Outcome| refusal(outcome).is_some_and(Reason::can_be_one_pushs_fault);
+    outcomes(request).find_map(|(_, outcome, _)| match outcome {
+        Outcome::InDoubt => Some((Reason::ProviderUnavailable, Duration::ZERO)),
+        Outcome::Retry(Code::Unavailable, pause) => Some((Reason::ProviderUnavailable, *pause)),
+        Outcome::Retry(code, _) if is_ambiguous(outcome) && hits_everyone(&is_ambiguous) => {
+            Some(((*code).into(), Duration::ZERO))
+        }
+        _ => None,
+    })
 }

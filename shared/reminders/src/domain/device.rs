@@ -3,11 +3,10 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tasan_calendar::Zone;
-use tasan_expo::PushToken;
-use tasan_platform::http::Problem;
+use tasan_push::{Address, Environment, Layout, Provider, Token, check_app};
 use utoipa::ToSchema;
 
-use super::{Locale, Moment, Name, is_default, null_as_empty};
+use super::{Category, DeliveryId, Invalid, Locale, Moment, Name, is_default, null_as_empty};
 
 pub const MAX_DEVICES: usize = 20;
 const MAX_CHANNELS: usize = 100;
@@ -27,13 +26,23 @@ pub enum DevicePlatform {
 #[serde(deny_unknown_fields)]
 pub struct DeviceSpec {
     #[schema(value_type = String, example = "ExponentPushToken[xxxxxxxxxxxxxxxxxxxxxx]")]
-    pub token: PushToken,
+    pub token: Token,
+    pub provider: Option<Provider>,
+    /// For APNs: the bundle id.
+    pub app: Option<String>,
+    /// For APNs.
+    pub environment: Option<Environment>,
+    /// For APNs and FCM: where the push carries its data.
+    pub layout: Option<Layout>,
     pub platform: Option<DevicePlatform>,
     pub time_zone: Option<Zone>,
     pub locale: Option<Locale>,
     /// The Android channels that the app has created.
     #[serde(default, deserialize_with = "null_as_empty")]
     pub channels: BTreeSet<Name>,
+    /// The Android channels that the user has switched off.
+    #[serde(default, deserialize_with = "null_as_empty")]
+    pub muted_channels: BTreeSet<Name>,
 }
 
 /// Why a device gets no pushes.
@@ -53,7 +62,15 @@ pub enum Inactive {
 pub struct Device {
     /// Gone after a logout or a replacement. While it is here, the owner items name this user.
     #[serde(skip_serializing_if = "is_default")]
-    pub token: Option<PushToken>,
+    pub token: Option<Token>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provider: Provider,
+    #[serde(skip_serializing_if = "is_default")]
+    pub app: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub environment: Environment,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layout: Layout,
     #[serde(skip_serializing_if = "is_default")]
     pub platform: Option<DevicePlatform>,
     #[serde(skip_serializing_if = "is_default")]
@@ -62,6 +79,8 @@ pub struct Device {
     pub locale: Option<Locale>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub channels: BTreeSet<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub muted_channels: BTreeSet<Name>,
     /// The digest of the revoke token. It is new at every registration, which a late receipt must not undo.
     pub registration: String,
     pub registered_at: Timestamp,
@@ -71,12 +90,27 @@ pub struct Device {
     pub inactive_since: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub last_trial: Option<Timestamp>,
+    /// The delivery that had that try.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trial_for: Option<DeliveryId>,
 }
 
 impl Device {
-    pub fn new(spec: DeviceSpec, registration: String, now: Timestamp) -> Result<Self, Problem> {
+    pub fn new(spec: DeviceSpec, registration: String, now: Timestamp) -> Result<Self, Invalid> {
+        let provider = spec.provider.unwrap_or_default();
+        if spec.environment.is_some() && provider != Provider::Apns {
+            return Err(Invalid::new("environment", "goes only with the provider `apns`"));
+        }
+        if spec.layout == Some(Layout::Plain) && provider == Provider::Expo {
+            return Err(Invalid::new("layout", "`plain` goes only with the providers `apns` and `fcm`"));
+        }
         let device = Self {
-            token: Some(spec.token),
+            token: Some(Token::parse(provider, spec.token.expose()).map_err(|error| Invalid::new("token", error))?),
+            provider,
+            app: spec.app,
+            environment: spec.environment.unwrap_or_default(),
+            layout: spec.layout.unwrap_or_default(),
+            muted_channels: spec.muted_channels,
             platform: spec.platform,
             time_zone: spec.time_zone,
             locale: spec.locale,
@@ -86,19 +120,33 @@ impl Device {
             inactive: None,
             inactive_since: None,
             last_trial: None,
+            trial_for: None,
         };
         device.check().map(|()| device)
     }
 
-    pub fn check(&self) -> Result<(), Problem> {
-        if self.channels.len() > MAX_CHANNELS {
-            return Err(Problem::invalid("channels", format!("more than the limit of {MAX_CHANNELS}")));
+    pub fn check(&self) -> Result<(), Invalid> {
+        for (field, channels) in [("channels", &self.channels), ("muted_channels", &self.muted_channels)] {
+            if channels.len() > MAX_CHANNELS {
+                return Err(Invalid::new(field, format!("more than the limit of {MAX_CHANNELS}")));
+            }
+        }
+        if let Some(token) = &self.token
+            && Token::parse(self.provider, token.expose()).map_err(|error| Invalid::new("token", error))? != *token
+        {
+            return Err(Invalid::new("token", "not as an export gives it"));
+        }
+        match (self.provider, &self.app) {
+            (Provider::Apns, Some(app)) => check_app(app).map_err(|cause| Invalid::new("app", cause))?,
+            (Provider::Apns, None) => return Err(Invalid::new("app", "an APNs device needs the app's bundle id")),
+            (_, Some(_)) => return Err(Invalid::new("app", "goes only with the provider `apns`")),
+            (_, None) => {}
         }
         if self.is_active() && self.token.is_none() {
-            return Err(Problem::invalid("token", "an active device needs one"));
+            return Err(Invalid::new("token", "an active device needs one"));
         }
         if self.registration.len() > 64 {
-            return Err(Problem::invalid("registration", "not one that an export gave"));
+            return Err(Invalid::new("registration", "not one that an export gave"));
         }
         Moment::check_all("registered_at", [Some(self.registered_at), self.inactive_since, self.last_trial])
     }
@@ -107,12 +155,33 @@ impl Device {
         self.inactive.is_none()
     }
 
-    /// Repeated failures are weak evidence, so such a token gets one try a day for a week.
+    pub fn address(&self) -> Option<Address> {
+        let Self { provider, environment, layout, .. } = *self;
+        Some(Address { provider, token: self.token.clone()?, app: self.app.clone(), environment, layout })
+    }
+
+    pub fn has_muted(&self, category: &Category) -> bool {
+        category.channel.as_ref().is_some_and(|channel| self.muted_channels.contains(channel))
+    }
+
+    /// Repeated failures are weak evidence, so such a token gets every urgent push, and one other a day for a week.
+    pub fn is_on_trial(&self) -> bool {
+        self.inactive == Some(Inactive::RepeatedFailures)
+    }
+
     pub fn is_due_a_trial(&self, now: Timestamp) -> bool {
-        let Some(since) = self.inactive_since.filter(|_| self.inactive == Some(Inactive::RepeatedFailures)) else {
-            return false;
-        };
+        let Some(since) = self.inactive_since.filter(|_| self.is_on_trial()) else { return false };
         now <= since + TRIAL_PERIOD && now >= self.last_trial.unwrap_or(since) + BETWEEN_TRIALS
+    }
+
+    pub fn has_trial_for(&self, delivery: &DeliveryId) -> bool {
+        self.is_on_trial() && self.trial_for.as_ref() == Some(delivery)
+    }
+
+    pub fn take_trial(&mut self, delivery: &DeliveryId, now: Timestamp) {
+        if self.is_due_a_trial(now) {
+            (self.last_trial, self.trial_for) = (Some(now), Some(delivery.clone()));
+        }
     }
 
     pub fn deactivate(&mut self, reason: Inactive, now: Timestamp) {
@@ -125,6 +194,8 @@ impl Device {
     }
 
     pub fn revive(&mut self) {
-        (self.inactive, self.inactive_since, self.last_trial) = (None, None, None);
+        if self.is_on_trial() {
+            (self.inactive, self.inactive_since, self.last_trial, self.trial_for) = (None, None, None, None);
+        }
     }
 }

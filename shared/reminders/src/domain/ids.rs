@@ -4,8 +4,10 @@ use std::{fmt, str::FromStr};
 
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde::{Deserialize, Serialize};
-use tasan_platform::{digest, http::Problem, random};
+use tasan_base::{digest, random};
 use utoipa::ToSchema;
+
+use super::Invalid;
 
 macro_rules! checked_text {
     ($(#[$doc:meta])* $name:ident, $rule:literal, $is_valid:expr) => {
@@ -65,7 +67,7 @@ checked_text!(
 );
 
 checked_text!(
-    /// Stands for a user in keys, hints and messages without naming them.
+    /// Stands for a user in keys, schedule entries and messages without naming them.
     UserKey,
     "not a user key",
     |text| is_made_of(text, 20..=20, b"-_")
@@ -111,13 +113,6 @@ impl UserId {
 impl Name {
     pub(crate) fn built_in(name: &'static str) -> Self {
         Self(name.into())
-    }
-}
-
-impl Locale {
-    /// The form in which tags are compared: phones report `fi_FI` as well as `fi-FI`.
-    pub fn folded(&self) -> String {
-        self.0.to_ascii_lowercase().replace('_', "-")
     }
 }
 
@@ -192,8 +187,8 @@ impl Moment {
     }
 
     /// For imported records, whose instants we go on to calculate with.
-    pub(super) fn check_all<const N: usize>(field: &str, instants: [Option<Timestamp>; N]) -> Result<(), Problem> {
+    pub(super) fn check_all<const N: usize>(field: &str, instants: [Option<Timestamp>; N]) -> Result<(), Invalid> {
         let checked = instants.into_iter().flatten().try_for_each(|instant| Self::new(instant).map(drop));
-        checked.map_err(|cause| Problem::invalid(field, cause))
+        checked.map_err(|cause| Invalid::new(field, cause))
     }
 }

@@ -1,24 +1,60 @@
 //! The data of the reminders half, and the rules that need no I/O.
 
+mod claim;
+mod compose;
+mod decide;
 mod delivery;
 mod device;
+mod doses;
 mod ids;
+mod job;
+mod moves;
+mod outage;
+mod plan;
 mod preferences;
 mod reminder;
+mod response;
 mod settings;
 mod status;
+mod strikes;
 mod template;
 mod user;
+mod volume;
 
-pub use delivery::{Answer, Claim, Delivery, DeviceResult, Reaction, Response};
+pub use claim::{Answer, Claim, Manifest, SendId, Slot};
+pub(crate) use compose::template_for;
+pub(crate) use decide::{Decision, Facts, decide};
+pub use delivery::{Delivery, DeviceResult};
 pub use device::{Device, DevicePlatform, DeviceSpec, Inactive, MAX_DEVICES};
+pub(crate) use doses::{related_to, same_dose};
 pub use ids::{DeliveryId, DeviceId, LAST_YEAR, Locale, Moment, Name, UserId, UserKey};
+pub use job::{Job, Lane, Task};
+pub use outage::Outage;
+pub(crate) use plan::{Input, Known, Need, Outbound, Plan, Transition, apply, plan};
 pub use preferences::{Preferences, QuietHours};
 pub use reminder::{Content, Reminder, ReminderSpec, Repeat};
-pub use settings::{Category, InQuietHours, Mode, OnDoubt, Sending, Settings};
+pub use response::{Reaction, Response};
+pub use settings::{Category, InQuietHours, Mode, OnDoubt, Priority, Sending, Settings};
 pub use status::{Reason, Status};
+pub(crate) use strikes::start_of_strikes;
+pub use tasan_push::Provider;
 pub use template::{Template, Text};
 pub use user::{MAX_REMINDERS, Slots, User};
+pub(crate) use volume::{OCCURRENCES_AT_OWN_PRIORITY, PUSHES_PER_HOUR_WITH_A_USER_TOKEN, busiest_hour};
+
+/// A value that breaks a rule.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{field}: {cause}")]
+pub struct Invalid {
+    pub field: String,
+    pub cause: String,
+}
+
+impl Invalid {
+    pub fn new(field: &str, cause: impl ToString) -> Self {
+        Self { field: field.into(), cause: cause.to_string() }
+    }
+}
 
 /// For `skip_serializing_if`: a delivery must stay under 1 KB to cost one write unit.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

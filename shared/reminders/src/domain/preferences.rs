@@ -1,14 +1,13 @@
-//! The user's wishes.
+//! The user's zone, and what they want to be sent.
 
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tasan_calendar::{LocalTime, Zone};
-use tasan_platform::http::Problem;
 use utoipa::ToSchema;
 
-use super::{Category, InQuietHours, Locale, Name, Reason, Settings, UserId, null_as_empty, yes};
+use super::{Category, InQuietHours, Invalid, Locale, Name, Reason, Settings, UserId, null_as_empty, yes};
 
 /// From `from` up to but not including `to`. May cross midnight.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -54,9 +53,9 @@ impl Preferences {
         }
     }
 
-    pub fn check(&self, settings: &Settings) -> Result<(), Problem> {
+    pub fn check(&self, settings: &Settings) -> Result<(), Invalid> {
         if self.quiet_hours.is_some_and(|quiet| quiet.from == quiet.to) {
-            return Err(Problem::invalid("quiet_hours", "`from` and `to` are the same; use `paused` for all day"));
+            return Err(Invalid::new("quiet_hours", "`from` and `to` are the same; use `paused` for all day"));
         }
         self.muted.iter().try_for_each(|category| settings.check_known("muted", category))
     }

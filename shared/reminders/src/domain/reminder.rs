@@ -4,10 +4,18 @@ use jiff::{SignedDuration, Timestamp, civil::DateTime};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tasan_calendar::{Schedule, Zone};
-use tasan_platform::http::Problem;
+use tasan_push::MAX_PAYLOAD_BYTES;
 use utoipa::ToSchema;
 
-use super::{Name, Settings, is_default, null_as_empty, yes};
+use super::{
+    Invalid, LAST_YEAR, Name, Settings,
+    compose::{check_size, own_text},
+    is_default,
+    moves::{Moves, Timetable},
+    null_as_empty,
+    settings::MEDICATION,
+    yes,
+};
 
 const MAX_EARLIER_SCHEDULES: usize = 4;
 /// The longest lateness limit.
@@ -39,30 +47,39 @@ pub struct Content {
 }
 
 impl Content {
-    pub fn check(&self) -> Result<(), Problem> {
+    pub fn check(&self) -> Result<(), Invalid> {
+        self.check_shape()?;
+        check_size(self, own_text(self))
+    }
+
+    /// All but the size of its push, which earlier releases counted more kindly.
+    pub(super) fn check_shape(&self) -> Result<(), Invalid> {
         let has_text = [&self.title, &self.body].into_iter().flatten().any(|text| !text.trim().is_empty());
         match &self.template {
             Some(_) if self.title.is_some() || self.body.is_some() => {
-                return Err(Problem::invalid("template", "give either `title` and `body`, or `template`, not both"));
+                return Err(Invalid::new("template", "give either `title` and `body`, or `template`, not both"));
             }
-            None if !has_text => return Err(Problem::invalid("title", "give `title` and `body`, or `template`")),
-            None if !self.vars.is_empty() => return Err(Problem::invalid("vars", "only a `template` uses them")),
+            None if !has_text => return Err(Invalid::new("title", "give `title` and `body`, or `template`")),
+            None if !self.vars.is_empty() => return Err(Invalid::new("vars", "only a `template` uses them")),
             _ => {}
         }
         if let Some((name, _)) = self.vars.iter().find(|(_, value)| depth(value) > 0 || value.is_null()) {
-            return Err(Problem::invalid(&format!("vars.{name}"), "must be text, a number, true or false"));
+            return Err(Invalid::new(&format!("vars.{name}"), "must be text, a number, true or false"));
         }
         if self.vars.iter().map(|(name, value)| name.len() + value.to_string().len()).sum::<usize>() > MAX_VARS_BYTES {
-            return Err(Problem::invalid("vars", format!("larger than the limit of {MAX_VARS_BYTES} bytes")));
+            return Err(Invalid::new("vars", format!("larger than the limit of {MAX_VARS_BYTES} bytes")));
         }
         if self.data.values().any(|value| depth(value) >= MAX_DATA_DEPTH) {
-            return Err(Problem::invalid("data", format!("nested deeper than the limit of {MAX_DATA_DEPTH} levels")));
+            return Err(Invalid::new("data", format!("nested deeper than the limit of {MAX_DATA_DEPTH} levels")));
         }
         if self.data.contains_key("delivery") {
-            return Err(Problem::invalid("data.delivery", "reserved for the id of the delivery"));
+            return Err(Invalid::new("data.delivery", "reserved for the id of the delivery"));
         }
-        check_sound(self.sound.as_deref())?;
-        crate::dispatch::check_size(self)
+        let text = [&self.title, &self.body, &self.url].into_iter().flatten().map(String::len).sum::<usize>();
+        if text + serde_json::to_vec(&self.data).map_or(0, |json| json.len()) > MAX_PAYLOAD_BYTES {
+            return check_size(self, own_text(self));
+        }
+        check_sound(self.sound.as_deref())
     }
 }
 
@@ -74,9 +91,9 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-pub(super) fn check_sound(sound: Option<&str>) -> Result<(), Problem> {
+pub(super) fn check_sound(sound: Option<&str>) -> Result<(), Invalid> {
     if sound.is_some_and(|sound| !(1..=MAX_SOUND_BYTES).contains(&sound.len())) {
-        return Err(Problem::invalid("sound", format!("`default`, or a file name of up to {MAX_SOUND_BYTES} bytes")));
+        return Err(Invalid::new("sound", format!("`default`, or a file name of up to {MAX_SOUND_BYTES} bytes")));
     }
     Ok(())
 }
@@ -137,15 +154,45 @@ impl ReminderSpec {
         }
     }
 
-    pub fn check(&self, settings: &Settings) -> Result<(), Problem> {
+    pub fn check(&self, settings: &Settings) -> Result<(), Invalid> {
         settings.check_known("category", &self.category)?;
         if self.repeat.is_some_and(|repeat| !(1..=60).contains(&repeat.every_minutes)) {
-            return Err(Problem::invalid("repeat.every_minutes", "must be from 1 to 60"));
+            return Err(Invalid::new("repeat.every_minutes", "must be from 1 to 60"));
         }
         if self.repeat.is_some_and(|repeat| !(1..=12).contains(&repeat.times)) {
-            return Err(Problem::invalid("repeat.times", "must be from 1 to 12"));
+            return Err(Invalid::new("repeat.times", "must be from 1 to 12"));
         }
-        self.content().check()
+        self.content().check_shape()
+    }
+
+    /// The rules for what a save brings in. What `old` already had may stay, so a reminder can always be ended.
+    pub fn check_change(&self, old: Option<&Self>, users_zone: &Zone, now: Timestamp) -> Result<(), Invalid> {
+        if old.is_none_or(|old| old.content() != self.content()) {
+            self.content().check()?;
+        }
+        let had_these_times =
+            |old: &Self| old.category == self.category && old.schedule.times() == self.schedule.times();
+        if self.category.as_str() == MEDICATION
+            && !old.is_some_and(had_these_times)
+            && let Some((gap, step)) = self.schedule.restart_gap_minutes()
+        {
+            let cause = format!(
+                "it starts again {gap} minutes after its last time, so two doses would be closer than {step} minutes; \
+                 narrow `between`, or list the `times`"
+            );
+            return Err(Invalid::new("schedule.every_minutes", cause));
+        }
+        let is_old_or_ending = old.is_some_and(|old| old.schedule == self.schedule || self.schedule.has_end());
+        let zone = self.schedule.pinned_zone().unwrap_or(users_zone);
+        let cause = match self.schedule.occurrences(zone, now).next() {
+            _ if is_old_or_ending => return Ok(()),
+            Some(next) if next.local.year() <= LAST_YEAR => return Ok(()),
+            None if self.schedule.last_date().is_some_and(|last| last.year() <= LAST_YEAR) => {
+                "its last time has passed".into()
+            }
+            _ => format!("it has no time before the end of {LAST_YEAR}, which is the limit"),
+        };
+        Err(Invalid::new("schedule", format!("it can never occur: {cause}")))
     }
 }
 
@@ -158,19 +205,35 @@ pub struct Reminder {
     /// no push that is on its way.
     #[serde(default, skip_serializing_if = "is_default")]
     pub earlier: Vec<(Schedule, Timestamp)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub moves: Moves,
 }
 
 impl Reminder {
-    pub fn saved(spec: ReminderSpec, old: Option<&Self>, now: Timestamp) -> Self {
-        match old.filter(|old| old.spec.enabled) {
-            Some(old) if old.spec.schedule == spec.schedule => Self { spec, ..old.clone() },
-            Some(old) if old.spec.schedule.pinned_zone() == spec.schedule.pinned_zone() => {
-                let recent = if now < old.since + EDITS_MATTER_FOR { old.earlier.as_slice() } else { &[] };
-                let earlier = [(old.spec.schedule.clone(), old.since)].into_iter().chain(recent.iter().cloned());
-                Self { spec, since: now, earlier: earlier.take(MAX_EARLIER_SCHEDULES).collect() }
-            }
-            _ => Self { spec, since: now, earlier: Vec::new() },
+    pub(super) fn new(spec: ReminderSpec, now: Timestamp) -> Self {
+        Self { spec, since: now, earlier: Vec::new(), moves: Moves::default() }
+    }
+
+    /// `answered` are the local times of its doses that were answered ahead of time.
+    pub(super) fn edited(&self, spec: ReminderSpec, users_zone: &Zone, answered: &[DateTime], now: Timestamp) -> Self {
+        let (old, new) = (&self.spec.schedule, &spec.schedule);
+        let [from, to] =
+            [old, new].map(|schedule| Timetable { schedule, zone: schedule.pinned_zone().unwrap_or(users_zone) });
+        let moves = if old == new { self.moves.clone() } else { self.moves.after_edit(from, to, answered, now) };
+        if !self.spec.enabled || old.pinned_zone() != new.pinned_zone() {
+            return Self { moves, ..Self::new(spec, now) };
         }
+        if old == new {
+            return Self { spec, ..self.clone() };
+        }
+        let recent = if now < self.since + EDITS_MATTER_FOR { self.earlier.as_slice() } else { &[] };
+        let earlier = [(old.clone(), self.since)].into_iter().chain(recent.iter().cloned());
+        Self { spec, since: now, earlier: earlier.take(MAX_EARLIER_SCHEDULES).collect(), moves }
+    }
+
+    pub fn has_ended(&self, users_zone: &Zone, now: Timestamp) -> bool {
+        let schedule = &self.spec.schedule;
+        schedule.last_date().is_some() && schedule.occurrences(self.zone(users_zone), now).next().is_none()
     }
 
     pub fn zone<'a>(&'a self, users_zone: &'a Zone) -> &'a Zone {

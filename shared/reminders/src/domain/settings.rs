@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
-use tasan_platform::{http::Problem, table::Item};
 use utoipa::ToSchema;
 
-use super::{Name, reminder::check_sound};
+use super::{Delivery, Invalid, Lane, Name, reminder::check_sound};
 
 const BUILT_IN: [&str; 8] = ["activity", "custom", "hydration", "meal", "medication", "mood", "safety", "sleep"];
+pub(super) const MEDICATION: &str = "medication";
 const MAX_CATEGORIES: usize = 100;
 const MAX_LATE_MINUTES: u32 = 1440;
 const MAX_DAILY_CAP: u32 = 1000;
@@ -29,11 +29,23 @@ pub enum OnDoubt {
     Resend,
 }
 
+/// Decides who waits in a backlog.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    High,
+    Normal,
+    Low,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Category {
     pub name: Name,
     pub urgent: bool,
+    /// `urgent` is above all three.
+    #[schema(required, value_type = Priority)]
+    pub priority: Option<Priority>,
     pub max_late_minutes: u32,
     pub quiet_hours: InQuietHours,
     pub on_doubt: OnDoubt,
@@ -52,6 +64,7 @@ impl Category {
         Self {
             name: name.clone(),
             urgent: is_safety,
+            priority: Some(if name.as_str() == MEDICATION { Priority::High } else { Priority::Normal }),
             max_late_minutes: 60,
             quiet_hours: match name.as_str() {
                 "meal" | "mood" | "hydration" | "activity" => InQuietHours::Skip,
@@ -65,6 +78,25 @@ impl Category {
             sound: Some("default".into()),
             updated_by: None,
         }
+    }
+
+    /// A category that was stored or exported before there were priorities has the standard one.
+    fn with_priority(self) -> Self {
+        Self { priority: self.priority.or_else(|| Self::standard(&self.name).priority), ..self }
+    }
+
+    pub fn lane(&self) -> Lane {
+        match self.priority {
+            _ if self.urgent => Lane::Urgent,
+            Some(Priority::High) => Lane::High,
+            Some(Priority::Normal) | None => Lane::Normal,
+            Some(Priority::Low) => Lane::Low,
+        }
+    }
+
+    /// Whether the daily cap counts it. Snoozes and repeats are the same dose to the user.
+    pub fn caps(&self, delivery: &Delivery) -> bool {
+        self.daily_cap.is_some() && delivery.origin.is_none() && !delivery.test
     }
 
     pub fn max_late(&self) -> SignedDuration {
@@ -100,11 +132,9 @@ pub struct Settings {
     pub sending: Sending,
 }
 
-impl Item for Settings {}
-
 impl Settings {
     pub fn category(&self, name: &Name) -> Category {
-        self.categories.get(name).cloned().unwrap_or_else(|| Category::standard(name))
+        self.categories.get(name).cloned().map_or_else(|| Category::standard(name), Category::with_priority)
     }
 
     pub fn mode(&self, category: &Name) -> Mode {
@@ -112,29 +142,29 @@ impl Settings {
     }
 
     pub fn all_categories(&self) -> BTreeMap<Name, Category> {
-        let built_in = BUILT_IN.map(Name::built_in).map(|name| (name.clone(), Category::standard(&name)));
-        built_in.into_iter().chain(self.categories.clone()).collect()
+        let names = BUILT_IN.map(Name::built_in).into_iter().chain(self.categories.keys().cloned());
+        names.map(|name| (name.clone(), self.category(&name))).collect()
     }
 
-    pub fn check_known(&self, field: &str, name: &Name) -> Result<(), Problem> {
+    pub fn check_known(&self, field: &str, name: &Name) -> Result<(), Invalid> {
         if BUILT_IN.contains(&name.as_str()) || self.categories.contains_key(name) {
             return Ok(());
         }
         let known: Vec<_> = self.all_categories().into_keys().map(|name| name.to_string()).collect();
-        Err(Problem::invalid(field, format!("there is no category `{name}`; there are {}", known.join(", "))))
+        Err(Invalid::new(field, format!("there is no category `{name}`; there are {}", known.join(", "))))
     }
 
-    pub fn set_category(&mut self, category: Category) -> Result<(), Problem> {
+    pub fn set_category(&mut self, category: Category) -> Result<(), Invalid> {
         if !(1..=MAX_LATE_MINUTES).contains(&category.max_late_minutes) {
-            return Err(Problem::invalid("max_late_minutes", format!("must be from 1 to {MAX_LATE_MINUTES}")));
+            return Err(Invalid::new("max_late_minutes", format!("must be from 1 to {MAX_LATE_MINUTES}")));
         }
         if category.daily_cap.is_some_and(|cap| !(1..=MAX_DAILY_CAP).contains(&cap)) {
-            return Err(Problem::invalid("daily_cap", format!("must be from 1 to {MAX_DAILY_CAP}, or null for none")));
+            return Err(Invalid::new("daily_cap", format!("must be from 1 to {MAX_DAILY_CAP}, or null for none")));
         }
         check_sound(category.sound.as_deref())?;
         self.categories.insert(category.name.clone(), category);
         if self.all_categories().len() > MAX_CATEGORIES {
-            return Err(Problem::invalid("name", format!("the limit of {MAX_CATEGORIES} categories is reached")));
+            return Err(Invalid::new("name", format!("the limit of {MAX_CATEGORIES} categories is reached")));
         }
         Ok(())
     }

@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use tasan_expo::Code;
+use tasan_push::Code;
 use utoipa::ToSchema;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -45,6 +45,9 @@ pub enum Reason {
     AlreadyDone,
     SkippedByUser,
     Snoozed,
+    Superseded,
+    Undone,
+    ChannelMuted,
     ReminderRemoved,
     Shadow,
     Hold,
@@ -59,6 +62,8 @@ pub enum Reason {
     InvalidMessage,
     NoClearAnswer,
     Interrupted,
+    BadToken,
+    WrongApp,
     OtherProviderError,
     #[serde(rename = "DeviceNotRegistered")]
     DeviceNotRegistered,
@@ -79,14 +84,21 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// An error that hits this many in one request is the provider's.
+    pub const HITS_IN_AN_OUTAGE: usize = 5;
+
     pub fn is_about_credentials(self) -> bool {
-        matches!(self, Self::CredentialsRefused | Self::InvalidCredentials | Self::MismatchSenderId)
+        matches!(self, Self::CredentialsRefused | Self::InvalidCredentials | Self::MismatchSenderId | Self::WrongApp)
+    }
+
+    /// A push can meet it alone, while the provider works for everyone else.
+    pub fn can_be_one_pushs_fault(self) -> bool {
+        matches!(self, Self::InvalidMessage | Self::ExpoError | Self::ProviderError | Self::CredentialsRefused)
     }
 
     /// Whether this failure counts against the device, given how many devices of its request had the same.
     pub fn blames_device(self, devices_hit: usize) -> bool {
-        const DEVICES_IN_AN_OUTAGE: usize = 5;
-        devices_hit < DEVICES_IN_AN_OUTAGE
+        devices_hit < Self::HITS_IN_AN_OUTAGE
             && matches!(self, Self::DeveloperError | Self::ExpoError | Self::ProviderError | Self::OtherProviderError)
     }
 }
@@ -94,7 +106,12 @@ impl Reason {
 impl From<Code> for Reason {
     fn from(code: Code) -> Self {
         match code {
-            Code::DeviceNotRegistered => Self::DeviceNotRegistered,
+            Code::Unavailable => Self::ProviderUnavailable,
+            Code::RateLimited => Self::RateLimited,
+            Code::CredentialsRefused => Self::CredentialsRefused,
+            Code::InvalidMessage => Self::InvalidMessage,
+            Code::BadToken => Self::BadToken,
+            Code::WrongApp => Self::WrongApp,
             Code::MessageRateExceeded => Self::MessageRateExceeded,
             Code::MessageTooBig => Self::MessageTooBig,
             Code::InvalidCredentials => Self::InvalidCredentials,

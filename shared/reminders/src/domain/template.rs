@@ -1,26 +1,15 @@
 //! Wording that is kept in one place and rendered when sending.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
-use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use tasan_platform::{http::Problem, table::Item};
+use serde_json::Value;
+use tasan_wording::{Error, MAX_TEXT_BYTES, best_locale};
 use utoipa::ToSchema;
 
-use super::{Locale, Name, Reason};
+use super::{Content, Invalid, Locale, Name, Reason, compose::check_size};
 
 const MAX_LOCALES: usize = 60;
-const MAX_TEXT_BYTES: usize = 4096;
-const MAX_RENDER_STEPS: u64 = 2000;
-
-static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut engine = Environment::new();
-    // A push that reads "Take your " is worse than one that is reported as failed.
-    engine.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    engine.set_fuel(Some(MAX_RENDER_STEPS));
-    engine
-});
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +23,10 @@ pub struct Text {
 impl Text {
     fn is_blank(&self) -> bool {
         self.title.trim().is_empty() && self.body.trim().is_empty()
+    }
+
+    fn render(&self, vars: &BTreeMap<String, Value>) -> Result<Self, Error> {
+        Ok(Self { title: tasan_wording::render(&self.title, vars)?, body: tasan_wording::render(&self.body, vars)? })
     }
 }
 
@@ -49,64 +42,56 @@ pub struct Template {
     pub updated_by: Option<String>,
 }
 
-impl Item for Template {}
-
 impl Template {
-    pub fn check(&self) -> Result<(), Problem> {
+    pub fn check(&self) -> Result<(), Invalid> {
         if self.locales.len() > MAX_LOCALES {
-            return Err(Problem::invalid("locales", format!("more than the limit of {MAX_LOCALES}")));
+            return Err(Invalid::new("locales", format!("more than the limit of {MAX_LOCALES}")));
         }
-        if self.exactly(&self.fallback.folded()).is_none() {
-            return Err(Problem::invalid("fallback", format!("`locales` has no `{}`", self.fallback)));
+        if self.fallback_text().is_none() {
+            return Err(Invalid::new("fallback", format!("`locales` has no `{}`", self.fallback)));
         }
         for (locale, text @ Text { title, body }) in &self.locales {
             let field = format!("locales.{locale}");
             if title.len() + body.len() > MAX_TEXT_BYTES {
-                return Err(Problem::invalid(&field, format!("longer than the limit of {MAX_TEXT_BYTES} bytes")));
+                return Err(Invalid::new(&field, format!("longer than the limit of {MAX_TEXT_BYTES} bytes")));
             }
             if text.is_blank() {
-                return Err(Problem::invalid(&field, "give a `title` or a `body`"));
+                return Err(Invalid::new(&field, "give a `title` or a `body`"));
             }
-            check_source(title).map_err(|error| Problem::invalid(&format!("{field}.title"), error))?;
-            check_source(body).map_err(|error| Problem::invalid(&format!("{field}.body"), error))?;
+            tasan_wording::check(title).map_err(|error| Invalid::new(&format!("{field}.title"), error))?;
+            tasan_wording::check(body).map_err(|error| Invalid::new(&format!("{field}.body"), error))?;
         }
         Ok(())
     }
 
-    /// In the closest locale: `fi-FI`, then `fi`, then the fallback.
+    /// Refuses content that cannot be worded in every language, since the user's may change.
+    pub fn check_fits(&self, content: &Content) -> Result<(), Invalid> {
+        self.locales.iter().try_for_each(|(locale, text)| match text.render(&content.vars) {
+            Ok(text) if text.is_blank() => {
+                Err(Invalid::new("vars", format!("the template's `{locale}` text is blank with them")))
+            }
+            Ok(text) => check_size(content, text),
+            Err(Error::MissingVariable(name)) => {
+                Err(Invalid::new("vars", format!("`{name}` is missing, and the template's `{locale}` text needs it")))
+            }
+            Err(error) => Err(Invalid::new("vars", format!("the template's `{locale}` text fails with them: {error}"))),
+        })
+    }
+
+    /// In the closest language that it has, or else the fallback.
     pub fn render(&self, locale: Option<&Locale>, vars: &BTreeMap<String, Value>) -> Result<Text, Reason> {
-        let wanted = locale.map(Locale::folded);
-        let mut tags = std::iter::successors(wanted.as_deref(), |tag| Some(tag.rsplit_once('-')?.0));
-        let text = tags.find_map(|tag| self.exactly(tag)).or_else(|| self.exactly(&self.fallback.folded()));
-        let text = text.ok_or(Reason::TemplateFailed)?;
-        let context = minijinja::Value::from(minijinja::value::Serde(vars));
-        let render = |source| {
-            ENGINE.render_str(source, context.clone()).map_err(|error| match error.kind() {
-                ErrorKind::UndefinedError => Reason::TemplateVariableMissing,
-                _ => Reason::TemplateFailed,
-            })
-        };
-        let text = Text { title: render(&text.title)?, body: render(&text.body)? };
-        // A phone shows nothing for a push without text.
-        if text.is_blank() { Err(Reason::TemplateFailed) } else { Ok(text) }
-    }
-
-    fn exactly(&self, tag: &str) -> Option<&Text> {
-        self.locales.iter().find(|(locale, _)| locale.folded() == tag).map(|(_, text)| text)
-    }
-}
-
-/// Renders with sample values that take the usual branches, since a misspelt filter only shows when it runs.
-fn check_source(source: &str) -> Result<(), minijinja::Error> {
-    let template = ENGINE.template_from_str(source)?;
-    let mut names = template.undeclared_variables(false);
-    names.retain(|name| ENGINE.globals().all(|(global, _)| global != name));
-    [json!("1"), json!(""), json!(0), json!(1), json!(2)].iter().try_for_each(|sample| {
-        let vars: BTreeMap<_, _> = names.iter().map(|name| (name, sample)).collect();
-        match template.render(minijinja::value::Serde(vars)) {
-            // These may come from the sample alone.
-            Err(error) if matches!(error.kind(), ErrorKind::InvalidOperation | ErrorKind::UndefinedError) => Ok(()),
-            rendered => rendered.map(drop),
+        let best = locale.and_then(|wanted| best_locale(wanted.as_str(), self.locales.keys().map(Locale::as_str)));
+        let text = self.locales.iter().find(|(locale, _)| Some(locale.as_str()) == best).map(|(_, text)| text);
+        match text.or_else(|| self.fallback_text()).ok_or(Reason::TemplateFailed)?.render(vars) {
+            // A phone shows nothing for a push without text.
+            Ok(text) if !text.is_blank() => Ok(text),
+            Err(Error::MissingVariable(_)) => Err(Reason::TemplateVariableMissing),
+            _ => Err(Reason::TemplateFailed),
         }
-    })
+    }
+
+    fn fallback_text(&self) -> Option<&Text> {
+        let folded = |locale: &Locale| locale.as_str().to_ascii_lowercase().replace('_', "-");
+        self.locales.iter().find(|(locale, _)| folded(locale) == folded(&self.fallback)).map(|(_, text)| text)
+    }
 }

@@ -7,14 +7,15 @@ use jiff::{
     civil::{Date, DateTime},
 };
 use serde::{Deserialize, Serialize};
+use tasan_base::random;
 use tasan_calendar::{LocalTime, Zone};
-use tasan_platform::{http::Problem, random, table::Item};
 
 use super::{
-    Device, DeviceId, Inactive, LAST_YEAR, MAX_DEVICES, Name, Preferences, Reminder, ReminderSpec, UserId, UserKey,
-    is_default,
+    Delivery, DeliveryId, Device, DeviceId, Inactive, Invalid, LAST_YEAR, MAX_DEVICES, Name, Preferences, Reminder,
+    ReminderSpec, UserId, UserKey, is_default,
 };
 
+/// That have not ended. As many ended ones are kept beside them, while there is room.
 pub const MAX_REMINDERS: usize = 200;
 /// DynamoDB's own limit is 400 KB; the rest is left for devices.
 const MAX_REMINDERS_BYTES: usize = 240_000;
@@ -27,7 +28,8 @@ pub type Slots = BTreeMap<(Zone, LocalTime), BTreeSet<Name>>;
 pub struct User {
     pub id: UserId,
     /// Tells this user's items from those of an erased user with the same id.
-    pub life: String,
+    #[serde(rename = "life")]
+    pub incarnation: String,
     pub preferences: Preferences,
     /// The zone before this one, and when the user left it.
     #[serde(skip_serializing_if = "is_default")]
@@ -39,14 +41,12 @@ pub struct User {
     pub imported: BTreeMap<String, String>,
 }
 
-impl Item for User {}
-
 impl User {
     pub fn new(id: UserId, zone: Zone) -> Self {
         Self {
             preferences: Preferences { id: Some(id.clone()), ..Preferences::in_zone(zone) },
             id,
-            life: random::token(6),
+            incarnation: random::token(6),
             left: None,
             devices: BTreeMap::new(),
             reminders: BTreeMap::new(),
@@ -75,47 +75,95 @@ impl User {
         }
     }
 
-    pub fn set_reminder(&mut self, id: &Name, spec: ReminderSpec, author: &str, now: Timestamp) -> Result<(), Problem> {
+    /// `answered` are the local times of its doses that were answered ahead of time, which an edit may move.
+    pub fn set_reminder(
+        &mut self,
+        id: &Name,
+        spec: ReminderSpec,
+        author: &str,
+        answered: &[DateTime],
+        now: Timestamp,
+    ) -> Result<(), Invalid> {
         let old = self.reminders.get(id);
         let updated_by = old.and_then(|old| old.spec.updated_by.clone());
         let spec = ReminderSpec { id: Some(id.clone()), updated_by, ..spec };
         if old.is_some_and(|old| old.spec == spec) {
             return Ok(());
         }
-        let reminder = Reminder::saved(ReminderSpec { updated_by: Some(author.to_owned()), ..spec }, old, now);
+        let spec = ReminderSpec { updated_by: Some(author.to_owned()), ..spec };
+        let reminder = match old {
+            Some(old) => old.edited(spec, self.zone(), answered, now),
+            None => Reminder::new(spec, now),
+        };
         self.reminders.insert(id.clone(), reminder);
-        self.check_limits()
+        self.make_room(id, now)
     }
 
-    /// An old schedule may have ended, so that its reminder can still be edited. A new one may not.
-    pub fn check_can_occur(&self, id: &Name, spec: &ReminderSpec, now: Timestamp) -> Result<(), Problem> {
-        let is_old = self.reminders.get(id).is_some_and(|old| old.spec.schedule == spec.schedule);
-        let zone = spec.schedule.pinned_zone().unwrap_or(self.zone());
-        let cause = match spec.schedule.occurrences(zone, now).next() {
-            _ if is_old => return Ok(()),
-            Some(next) if next.local.year() <= LAST_YEAR => return Ok(()),
-            None if spec.schedule.last_date().is_some_and(|last| last.year() <= LAST_YEAR) => {
-                "its last time has passed".into()
-            }
-            _ => format!("it has no time before the end of {LAST_YEAR}, which is the limit"),
-        };
-        Err(Problem::invalid("schedule", format!("it can never occur: {cause}")))
+    /// Keeps to the limits by dropping the reminders that ended first, but never `saved`.
+    fn make_room(&mut self, saved: &Name, now: Timestamp) -> Result<(), Invalid> {
+        let ended = self.reminders.iter().filter(|(_, reminder)| reminder.has_ended(self.zone(), now));
+        let mut ended: Vec<_> = ended.map(|(id, it)| (it.spec.schedule.last_date(), it.since, id.clone())).collect();
+        ended.sort_unstable();
+        let too_much = |limit: String| Invalid::new("reminders", format!("a user can have at most {limit}"));
+        if self.reminders.len() - ended.len() > MAX_REMINDERS {
+            return Err(too_much(format!("{MAX_REMINDERS} reminders that have not ended")));
+        }
+        let mut droppable = ended.into_iter().map(|(.., id)| id).filter(|id| id != saved);
+        while let Some(limit) = self.exceeded_limit() {
+            self.reminders.remove(&droppable.next().ok_or_else(|| too_much(limit))?);
+        }
+        Ok(())
     }
 
-    fn check_limits(&self) -> Result<(), Problem> {
-        let limit = if self.reminders.len() > MAX_REMINDERS {
-            format!("{MAX_REMINDERS} reminders")
+    fn exceeded_limit(&self) -> Option<String> {
+        if self.reminders.len() > 2 * MAX_REMINDERS {
+            Some(format!("{MAX_REMINDERS} reminders"))
         } else if serde_json::to_vec(&self.reminders).is_ok_and(|json| json.len() > MAX_REMINDERS_BYTES) {
-            format!("{MAX_REMINDERS_BYTES} bytes of reminders")
+            Some(format!("{MAX_REMINDERS_BYTES} bytes of reminders"))
         } else if self.slots(Date::MIN).len() > MAX_DISTINCT_TIMES {
-            format!("{MAX_DISTINCT_TIMES} different times of day")
+            Some(format!("{MAX_DISTINCT_TIMES} different times of day"))
         } else {
-            return Ok(());
-        };
-        Err(Problem::invalid("reminders", format!("a user can have at most {limit}")))
+            None
+        }
     }
 
-    pub fn register(&mut self, id: &DeviceId, mut device: Device, author: &str, now: Timestamp) -> Result<(), Problem> {
+    /// The reminder that an occurrence or its repeat belongs to.
+    pub fn reminder_of(&self, id: &DeliveryId) -> Option<(&Name, &Reminder)> {
+        self.reminders.get_key_value(&id.reminder()?)
+    }
+
+    /// The category that a delivery follows: its reminder's present one while it is open.
+    pub fn category_of<'a>(&'a self, delivery: &'a Delivery) -> &'a Name {
+        let reminder = delivery.reminder.as_ref().and_then(|name| self.reminders.get(name));
+        reminder.filter(|_| delivery.is_open()).map_or(&delivery.category, |reminder| &reminder.spec.category)
+    }
+
+    /// When an occurrence falls in the zone that applies now.
+    pub fn instant_of(&self, id: &DeliveryId) -> Option<Timestamp> {
+        Some(self.reminder_of(id)?.1.zone(self.zone()).instant(id.stamp()))
+    }
+
+    /// The first state of an occurrence or a repeat that is due at `due`, if its reminder has it.
+    pub fn new_delivery(&self, id: &DeliveryId, due: Timestamp) -> Option<Delivery> {
+        let (_, reminder) = self.reminder_of(id)?;
+        let is_wanted = id.repeat_number() <= reminder.spec.repeat.map_or(0, |repeat| repeat.times);
+        (is_wanted && reminder.covers(id.stamp(), due))
+            .then(|| Delivery::new(self, id.clone(), reminder.spec.category.clone(), due))
+    }
+
+    /// The occurrences of all enabled reminders from `from` on, in order of time and then of id.
+    pub fn occurrences(&self, from: Timestamp) -> impl Iterator<Item = (Timestamp, &Name, DateTime)> {
+        let enabled = self.reminders.iter().filter(|(_, reminder)| reminder.spec.enabled);
+        let streams = enabled.map(move |(id, reminder)| {
+            let created = reminder.earlier.last().map_or(reminder.since, |(_, since)| *since);
+            let all = reminder.spec.schedule.occurrences(reminder.zone(self.zone()), from.max(created));
+            let all = all.take_while(|next| next.local.year() <= LAST_YEAR);
+            all.filter(|next| reminder.covers(next.local, next.at)).map(move |next| (next.at, id, next.local))
+        });
+        itertools::kmerge(streams)
+    }
+
+    pub fn register(&mut self, id: &DeviceId, mut device: Device, author: &str, now: Timestamp) -> Result<(), Invalid> {
         let last_zone = self.devices.get(id).and_then(|known| known.time_zone.clone());
         // Only a device whose own zone changed moves the user: a tablet left at home does not pull a traveller back.
         if let Some(zone) = device.time_zone.clone().filter(|zone| Some(zone) != last_zone.as_ref())
@@ -127,14 +175,14 @@ impl User {
         self.add_device(id, device, now)
     }
 
-    pub fn add_device(&mut self, id: &DeviceId, device: Device, now: Timestamp) -> Result<(), Problem> {
+    pub fn add_device(&mut self, id: &DeviceId, device: Device, now: Timestamp) -> Result<(), Invalid> {
         let same_token = self.devices.values_mut().filter(|other| other.token.is_some() && other.token == device.token);
         same_token.for_each(|other| other.deactivate(Inactive::Replaced, now));
         self.devices.insert(id.clone(), device);
         if self.devices.len() > MAX_DEVICES {
             let inactive = self.devices.iter().filter(|(_, device)| !device.is_active());
             let oldest = inactive.min_by_key(|(_, device)| device.inactive_since).map(|(id, _)| id.clone());
-            let full = || Problem::invalid("device", format!("a user can have at most {MAX_DEVICES} active devices"));
+            let full = || Invalid::new("device", format!("a user can have at most {MAX_DEVICES} active devices"));
             self.devices.remove(&oldest.ok_or_else(full)?);
         }
         Ok(())
@@ -154,10 +202,17 @@ impl User {
         slots
     }
 
-    /// The reminders that a hint for `local` in `zone` leads to, each with the instant at which it is due.
-    pub fn due(&self, zone: &Zone, local: DateTime, hinted: Timestamp) -> impl Iterator<Item = (&Name, Timestamp)> {
+    /// Whether [`Self::slots`] has this one.
+    pub fn uses_slot(&self, zone: &Zone, time: LocalTime, day: Date) -> bool {
+        let in_zone = self.reminders.values().filter(|reminder| reminder.zone(self.zone()) == zone);
+        let mut schedules = in_zone.map(|reminder| &reminder.spec.schedule);
+        schedules.any(|it| it.last_date().is_none_or(|last| last >= day) && it.times().contains(&time))
+    }
+
+    /// The reminders that a schedule entry for `local` in `zone` leads to, each with the instant at which it is due.
+    pub fn due(&self, zone: &Zone, local: DateTime, job_due: Timestamp) -> impl Iterator<Item = (&Name, Timestamp)> {
         // What fell due before a journey keeps its time, however long it has been queued.
-        let was_there = self.left.as_ref().is_some_and(|(left, when)| left == zone && hinted <= *when);
+        let was_there = self.left.as_ref().is_some_and(|(left, when)| left == zone && job_due <= *when);
         self.reminders.iter().filter_map(move |(id, reminder)| {
             let schedule = &reminder.spec.schedule;
             let zone = match schedule.pinned_zone() {
@@ -165,9 +220,9 @@ impl User {
                 None if was_there => zone,
                 None => self.zone(),
             };
-            // If it now falls later, the hint of the user's present zone brings it.
+            // If it now falls later, the entry of the user's present zone brings it.
             let at = schedule.occurs_at(zone, local).then(|| zone.instant(local))?;
-            (at <= hinted && reminder.covers(local, at)).then_some((id, at))
+            (at <= job_due && reminder.covers(local, at)).then_some((id, at))
         })
     }
 }

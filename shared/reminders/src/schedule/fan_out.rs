@@ -1,31 +1,31 @@
-//! Turns one minute's hints into queued pages, a slice at a time: memory stays flat, and a fan-out that breaks off
+//! Turns one minute's schedule entries into queued pages, a slice at a time: memory stays flat, and a fan-out that breaks off
 //! goes on after its last full slice.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join;
 use jiff::{Timestamp, civil::DateTime};
 use serde::{Deserialize, Serialize};
 use tasan_calendar::{LocalTime, Zone};
 use tasan_platform::{
-    Result,
-    table::{Expect, Item, Outcome, Query, Row, Write},
+    Error, Result,
+    table::{Expect, Item, Outcome, Row, Write},
 };
 
 use super::{
     MINUTE,
-    hints::{ClockHint, InstantHint, MinuteMark},
+    entries::{ClockEntry, InstantEntry, MinuteMark},
 };
 use crate::{
     Reminders,
-    domain::{Settings, is_default},
-    store::keys,
-    work::{Entry, Target, Wake},
+    domain::{Job, Lane, Name, Task, is_default},
+    queue::{JOBS_PER_PAGE, Queued},
+    store::{LargestMinute, keys, queries},
 };
 
-const PAGES_PER_SLICE: usize = 40;
+const JOBS_PER_SLICE: usize = 20 * JOBS_PER_PAGE;
 
-/// One of a minute's partitions of hints. They are read in this type's order.
+/// One of a minute's partitions of entries. They are read in this type's order.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Source {
@@ -36,45 +36,46 @@ enum Source {
 impl Source {
     fn partition(&self, minute: Timestamp) -> String {
         match self {
-            Self::Clock { zone, local } => keys::clock_hints(zone, LocalTime::of(*local)),
-            Self::Instants => keys::instant_hints(minute),
+            Self::Clock { zone, local } => keys::clock_entries(zone, LocalTime::of(*local)),
+            Self::Instants => keys::instant_entries(minute),
         }
     }
 
-    /// The key alone is enough, so an unreadable hint still works.
-    fn wake(&self, minute: Timestamp, hint: &Row, settings: &Settings) -> Option<Wake> {
+    /// The key alone is enough, so an unreadable entry still works.
+    fn job(&self, minute: Timestamp, entry: &Row, lane_of: &mut impl FnMut(Name) -> Lane) -> Option<Queued> {
         match self {
             Self::Clock { zone, local } => {
-                let categories = hint.open_or_skip::<ClockHint>().map(|hint| hint.value.categories).unwrap_or_default();
-                let target = Target::Clock { zone: zone.clone(), local: *local };
-                let entry = Entry { fresh: true, ..Entry::new(minute, hint.key.sk.parse().ok()?, target) };
-                Some(Wake::new(entry, categories.iter().any(|name| settings.category(name).urgent)))
+                let categories = entry.open_or_skip::<ClockEntry>().map(|entry| entry.value.categories);
+                let lane = categories.into_iter().flatten().map(lane_of).min().unwrap_or(Lane::High);
+                let task = Task::Minute { zone: zone.clone(), local: *local };
+                Some(Queued::new(Job { due: minute, user: entry.key.sk.parse().ok()?, task }, lane))
             }
-            Self::Instants => match hint.open_or_skip::<InstantHint>() {
-                Some(hint) => Some(Wake::new(hint.value.entry, hint.value.urgent)),
+            Self::Instants => match entry.open_or_skip::<InstantEntry>() {
+                Some(entry) => Some(Queued::new(entry.value.job, entry.value.lane)),
                 None => {
-                    let (user, id) = hint.key.sk.split_once('#')?;
+                    let (user, id) = entry.key.sk.split_once('#')?;
                     // Its second is lost, and the end of the minute cannot be early.
-                    let entry = Entry::new(minute + MINUTE, user.parse().ok()?, Target::Delivery(id.parse().ok()?));
-                    Some(Wake::new(entry, false))
+                    let job = Job::new(minute + MINUTE, &user.parse().ok()?, Task::Deliver(id.parse().ok()?));
+                    Some(Queued::new(job, Lane::High))
                 }
             },
         }
     }
 }
 
-/// Names a hint by its key, so it holds although zones and hints come and go between two attempts.
+/// Names an entry by its key, so it holds although zones and entries come and go between two attempts.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Place {
     source: Source,
-    hint: String,
+    #[serde(rename = "hint")]
+    entry: String,
 }
 
 /// Says how far a minute has been fanned out.
 #[derive(Serialize, Deserialize)]
 struct FanOutMark {
     minute: Timestamp,
-    /// The last hint that is queued, until all are.
+    /// The last entry that is queued, until all are.
     #[serde(default, skip_serializing_if = "is_default")]
     reached: Option<Place>,
 }
@@ -100,8 +101,8 @@ impl Reminders {
 
     /// Goes on from the minute's `mark`. False if another fan-out moved the mark first, and was left to finish.
     pub(super) async fn fan_out(&self, minute: Timestamp, mark: Option<&Row>) -> Result<bool> {
-        let (directory, settings) = try_join(self.directory(), self.settings()).await?;
-        let clocks = directory.slots_at(minute).map(|(zone, local)| Source::Clock { zone: zone.clone(), local });
+        let (active, settings) = try_join(self.active_minutes(), self.settings()).await?;
+        let clocks = active.slots_at(minute).map(|(zone, local)| Source::Clock { zone: zone.clone(), local });
         let mut sources: BTreeSet<_> = clocks.chain([Source::Instants]).collect();
         let start = mark.and_then(|mark| mark.open::<FanOutMark>().ok()?.value.reached);
         sources.retain(|source| start.as_ref().is_none_or(|start| *source >= start.source));
@@ -111,18 +112,20 @@ impl Reminders {
             self.table().write(Write::put(key, &FanOutMark { minute, reached }, expect))
         };
         let mut expect = mark.map_or(Expect::Absent, |mark| Expect::Rev(mark.rev.clone()));
-        let slice = PAGES_PER_SLICE * self.config.request_size();
+        let mut lanes = BTreeMap::new();
+        let mut lane_of = |name| *lanes.entry(name).or_insert_with_key(|name| settings.category(name).lane());
         // A slice runs on from one source into the next, so that small zones share pages.
-        let mut waiting = Vec::new();
+        let (mut waiting, mut users) = (Vec::new(), 0);
         for source in sources {
-            let mut after = start.as_ref().filter(|start| start.source == source).map(|start| start.hint.clone());
+            let mut after = start.as_ref().filter(|start| start.source == source).map(|start| start.entry.clone());
             loop {
-                let query = Query::partition(source.partition(minute), slice - waiting.len());
+                let query = queries::entries(source.partition(minute), JOBS_PER_SLICE - waiting.len());
                 let page = self.table().query(&query, after.as_deref()).await?;
-                waiting.extend(page.rows.iter().filter_map(|hint| source.wake(minute, hint, &settings)));
-                if let Some(last) = page.rows.last().filter(|_| waiting.len() == slice) {
-                    self.wake(std::mem::take(&mut waiting)).await?;
-                    let reached = Place { source: source.clone(), hint: last.key.sk.clone() };
+                users += page.rows.len();
+                waiting.extend(page.rows.iter().filter_map(|entry| source.job(minute, entry, &mut lane_of)));
+                if let Some(last) = page.rows.last().filter(|_| waiting.len() == JOBS_PER_SLICE) {
+                    self.enqueue(std::mem::take(&mut waiting)).await?;
+                    let reached = Place { source: source.clone(), entry: last.key.sk.clone() };
                     let Outcome::Applied(rev) = write_mark(Some(reached), expect).await? else { return Ok(false) };
                     expect = Expect::Rev(rev);
                 }
@@ -132,8 +135,21 @@ impl Reminders {
                 }
             }
         }
-        self.wake(waiting).await?;
+        self.enqueue(waiting).await?;
         write_mark(None, Expect::Anything).await?;
+        self.note_size(LargestMinute { minute, users }).await;
         Ok(true)
+    }
+
+    /// For `tasan doctor`, which compares it with what the table and the providers can take.
+    async fn note_size(&self, this: LargestMinute) {
+        if this.users < JOBS_PER_PAGE {
+            return;
+        }
+        let stands = |known: &LargestMinute| known.users > this.users && known.is_recent(this.minute);
+        let keep_larger = |known: Option<&LargestMinute>| Ok::<_, Error>((!known.is_some_and(stands)).then_some(this));
+        if let Err(error) = self.table().update(&keys::largest_minute(), keep_larger).await {
+            tracing::warn!(%error, "cannot note the size of a minute");
+        }
     }
 }

@@ -1,14 +1,13 @@
-//! When to look at whom: hints, the directory of minutes in use, planning, fan-out and the sweep.
+//! When to look at whom: schedule entries, the active minutes, planning, fan-out and the sweep.
 
-mod directory;
+mod active_minutes;
+mod entries;
 mod fan_out;
-mod hints;
 mod planning;
 
-pub(crate) use directory::KnownMinutes;
-pub(crate) use hints::MarkedMinutes;
+pub(crate) use active_minutes::KnownMinutes;
+pub(crate) use entries::{MarkedMinutes, needs_entry};
 use jiff::{SignedDuration, Timestamp};
-pub(crate) use planning::Progress;
 use serde::{Deserialize, Serialize};
 use tasan_platform::{Recurring, Result, format};
 

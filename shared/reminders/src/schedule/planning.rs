@@ -1,31 +1,30 @@
 //! One schedule per minute in which anything is due, and the sweep that makes up for lost ones.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 use tasan_platform::{
     Result, format,
-    table::{Expect, Item, Key, Query, Row, Write},
+    table::{Expect, Key, Row, Write},
 };
 
 use super::{FIRES_AHEAD, MINUTE, SWEPT_PAST, Tick, fan_out::is_finished};
-use crate::{Reminders, store::keys};
+use crate::{
+    Reminders,
+    domain::Lane,
+    queue::Message,
+    store::{Progress, keys, queries},
+};
 
 const PLANNED_DAILY: SignedDuration = SignedDuration::from_hours(48);
 const PLANNED_BY_THE_SWEEP: SignedDuration = SignedDuration::from_mins(15);
 /// A schedule that works has fired a minute before its minute.
 const OVERDUE_AT: SignedDuration = SignedDuration::from_secs(30);
 const CREATES_AT_ONCE: usize = 8;
-
-/// How far planning or the sweep has got.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Progress {
-    pub at: Timestamp,
-}
-
-impl Item for Progress {}
 
 impl Reminders {
     pub(super) async fn plan_ahead(&self) -> Result<()> {
@@ -47,10 +46,16 @@ impl Reminders {
 
     pub(super) async fn sweep(&self) -> Result<()> {
         let now = self.now();
-        // Neither part may keep the other from running: Scheduler can be down while the queues work.
+        // No part may keep another from running: Scheduler can be down while the queues work.
         let planned = async { self.plan(self.due_minutes(now, now + PLANNED_BY_THE_SWEEP).await?).await }.await;
+        let heartbeats = self.send_heartbeats().await;
         self.fan_out_overdue(now).await?;
-        planned
+        planned.and(heartbeats)
+    }
+
+    async fn send_heartbeats(&self) -> Result<()> {
+        let send = async |lane| self.send_message(lane, &Message::Heartbeat(lane), &[Duration::ZERO]).await;
+        try_join_all(Lane::ALL.map(send)).await.map(drop)
     }
 
     async fn fan_out_overdue(&self, now: Timestamp) -> Result<()> {
@@ -78,14 +83,13 @@ impl Reminders {
 
     /// After `from`, up to and including `to`.
     pub(super) async fn due_minutes(&self, from: Timestamp, to: Timestamp) -> Result<BTreeSet<Timestamp>> {
-        let mut minutes = self.directory().await?.minutes(from, to);
-        minutes.extend(self.marks(keys::WAKE_MINUTES, from, to).await?.into_keys());
+        let mut minutes = self.active_minutes().await?.minutes(from, to);
+        minutes.extend(self.marks(keys::INSTANT_MINUTES, from, to).await?.into_keys());
         Ok(minutes)
     }
 
     async fn marks(&self, partition: &str, from: Timestamp, to: Timestamp) -> Result<BTreeMap<Timestamp, Row>> {
-        let query = Query::partition(partition, usize::MAX).between(keys::minute_label(from), keys::minute_label(to));
-        let rows = self.table().query(&query, None).await?.rows;
+        let rows = self.table().query(&queries::minute_marks(partition, from, to), None).await?.rows;
         Ok(rows.into_iter().filter_map(|row| Some((row.key.sk.parse().ok()?, row))).collect())
     }
 

@@ -1,3 +1,12 @@
 //! Where and how everything is stored.
 
+mod items;
 pub mod keys;
+mod ledger;
+pub mod queries;
+pub mod stats;
+pub mod upgrades;
+
+pub use items::LargestMinute;
+pub(crate) use items::{DailyCount, Progress};
+pub(crate) use ledger::{Change, Ledger};

@@ -1,10 +1,10 @@
 //! Changing a user's document together with everything that must follow from it.
 
 mod erase;
+mod index;
 mod ownership;
-mod roll;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
@@ -16,16 +16,16 @@ use tasan_platform::{
 
 use crate::{
     Reminders,
-    domain::{User, UserKey},
+    domain::{Job, Lane, Task, User, UserKey},
+    queue::{Queued, WRITE_AHEAD},
     schedule::LEAD,
     store::keys,
-    work::{Entry, Target, WRITE_AHEAD, Wake},
 };
 
 fn document_writes(stored: Option<&Stored<User>>, new: &User) -> Vec<Write> {
     let key = new.key();
-    let roll_entry = stored.is_none().then(|| roll::enrol(&key));
-    [Write::put(keys::user(&key), new, Expect::of(stored))].into_iter().chain(roll_entry).collect()
+    let index_entry = stored.is_none().then(|| index::entry_of(&key));
+    [Write::put(keys::user(&key), new, Expect::of(stored))].into_iter().chain(index_entry).collect()
 }
 
 pub(crate) fn no_such_user() -> Problem {
@@ -56,7 +56,8 @@ impl Reminders {
         }
     }
 
-    async fn save(&self, stored: Option<&Stored<User>>, new: &User, started: Timestamp) -> Result<bool> {
+    /// False if another writer got there first.
+    pub(crate) async fn save(&self, stored: Option<&Stored<User>>, new: &User, started: Timestamp) -> Result<bool> {
         let old = stored.map(|stored| &stored.value);
         let writes = async {
             let mut writes = self.change_of_ownership(old, new).await?;
@@ -78,30 +79,26 @@ impl Reminders {
         self.commit(&Vec::from_iter(users.iter().map(|user| (None, *user))), async { Ok(writes) }, started).await
     }
 
-    /// Makes `writes` in one transaction, with the hints and messages that the edits need before and after it.
+    /// Makes `writes` in one transaction, with the schedule entries and messages that the edits need before and after it.
     async fn commit(
         &self,
         edits: &[(Option<&User>, &User)],
         writes: impl Future<Output = Result<Vec<Write>>>,
         started: Timestamp,
     ) -> Result<bool> {
-        let mut hints = Vec::new();
-        for (old, new) in edits {
-            hints.extend(self.clock_hints(*old, new).await?);
-        }
-        self.table().write_all(hints).await?;
+        self.write_clock_entries(edits).await?;
         let due_until =
             |until| try_join_all(edits.iter().map(move |(old, new)| self.passed_by_fan_out(*old, new, started, until)));
         let ahead_at = self.now();
         let ahead = due_until(ahead_at + LEAD + WRITE_AHEAD).await?.concat();
-        self.wake_ahead(&ahead).await?;
+        self.enqueue_ahead(&ahead).await?;
 
         if !self.table().transact(writes.await?).await? {
             return Ok(false);
         }
         let until = self.now() + LEAD;
         let was_slow = until > ahead_at + LEAD + WRITE_AHEAD;
-        self.wake_promptly(if was_slow { due_until(until).await?.concat() } else { ahead }, ahead_at).await;
+        self.enqueue_promptly(if was_slow { due_until(until).await?.concat() } else { ahead }, ahead_at).await;
         Ok(true)
     }
 
@@ -112,8 +109,8 @@ impl Reminders {
         new: &User,
         edited_at: Timestamp,
         until: Timestamp,
-    ) -> Result<Vec<Wake>> {
-        let mut due = Vec::new();
+    ) -> Result<Vec<Queued>> {
+        let mut due = BTreeMap::<_, BTreeSet<_>>::new();
         for (id, reminder) in new.reminders.iter().filter(|(_, reminder)| reminder.spec.enabled) {
             let zone = reminder.zone(new.zone());
             let before = old.and_then(|old| Some((old.reminders.get(id)?, old.zone())));
@@ -128,14 +125,20 @@ impl Reminders {
             };
             let occurrences = reminder.spec.schedule.occurrences(zone, from);
             for occurrence in occurrences.take_while(|occurrence| occurrence.at <= until) {
-                let target = Target::Clock { zone: zone.clone(), local: occurrence.local };
-                due.push((Entry::new(occurrence.at, new.key(), target), &reminder.spec.category));
+                due.entry((occurrence.at, zone, occurrence.local)).or_default().insert(&reminder.spec.category);
             }
         }
         if due.is_empty() {
             return Ok(Vec::new());
         }
-        let settings = self.settings().await?;
-        Ok(due.into_iter().map(|(entry, category)| Wake::new(entry, settings.category(category).urgent)).collect())
+        let (settings, user) = (self.settings().await?, new.key());
+        let jobs = due.into_iter().map(|((at, zone, local), categories)| {
+            // What can only be recorded as missed must keep nobody waiting.
+            let categories = categories.into_iter().map(|name| settings.category(name));
+            let lane = categories.filter(|it| edited_at <= at + it.max_late()).map(|it| it.lane()).min();
+            let job = Job::new(at, &user, Task::MinuteAgain { zone: zone.clone(), local });
+            Queued::new(job, lane.unwrap_or(Lane::Low))
+        });
+        Ok(jobs.collect())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tasan_platform::{
     Result,
-    table::{Expect, Item, Key, Write},
+    table::{Expect, Item, Key, Stored, Write},
 };
 
 use crate::{
@@ -44,7 +44,7 @@ impl Reminders {
 
         let mut writes = Vec::new();
         for row in self.table().rows(losers).await?.into_values() {
-            let mut loser = row.open::<User>()?.value;
+            let Stored { key, rev, value: mut loser } = row.open::<User>()?;
             for (id, device) in &mut loser.devices {
                 let items = keys::owners_of(id, device);
                 if items.iter().any(|item| taken.contains(item)) {
@@ -52,7 +52,7 @@ impl Reminders {
                     released.extend(items.into_iter().filter(|item| !has.contains(item)));
                 }
             }
-            writes.push(Write::put(row.key, &loser, Expect::Rev(row.rev)));
+            writes.push(Write::put(key, &loser, Expect::Rev(rev)));
         }
         // Whoever takes an item also changes its owner's document, so the condition on that guards these.
         writes.extend(released.into_iter().map(|item| Write::delete(item, Expect::Anything)));

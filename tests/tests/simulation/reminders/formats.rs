@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tasan_fake_expo::Fault;
 use tasan_local::{Function, Halves};
 use tasan_platform::{Notice, Outgoing, Queue, format};
-use tasan_reminders::work::Work;
+use tasan_reminders::queue;
 use tasan_tests::TestApp;
 
 use super::scene::utc;
@@ -130,9 +130,10 @@ async fn every_kind_of_item_and_message_has_a_fixture() {
 }
 
 #[test]
-fn retried_and_relayed_entries_open_with_nothing_lost() {
+fn retried_and_relayed_entries_of_the_first_release_open_as_jobs() {
     for message in [RETRIED_ENTRY, RELAYED_ENTRIES] {
-        assert_eq!(format::seal(&format::open::<Work>(message).unwrap()), message);
+        let Ok(queue::Message::Page(page)) = format::open(message) else { panic!("no page: {message}") };
+        assert_eq!(page.jobs.iter().filter_map(|job| job.delivery()).count(), message.matches("target").count());
     }
 }
 

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tasan_local::{Call, Function, Halves, Hook, Invocation, Outside, Reply};
 use tasan_platform::format;
-use tasan_reminders::{RECURRING, Tick, domain::UserId, work::Work};
+use tasan_reminders::{RECURRING, Tick, domain::UserId, queue::Message};
 use tasan_tests::{TestApp, template};
 
 use super::scene::utc;
@@ -49,7 +49,7 @@ async fn fan_out(app: &TestApp, minute: Timestamp) -> bool {
 /// How many entries have been queued for this minute, and for how many users.
 fn queued(app: &TestApp, minute: Timestamp) -> (usize, usize) {
     let entries = app.queues.sent().into_iter().flat_map(|queued| match format::open(&queued.message.body) {
-        Ok(Work::Page(page)) => page.entries,
+        Ok(Message::Page(page)) => page.jobs,
         _ => Vec::new(),
     });
     let users: Vec<_> = entries.filter(|entry| entry.due == minute).map(|entry| entry.user).collect();

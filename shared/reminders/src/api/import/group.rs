@@ -2,7 +2,6 @@
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use tasan_platform::table::{Expect, Write};
 
 use super::{
     Difference, Refusals,
@@ -111,13 +110,16 @@ impl Reminders {
 
     /// Leaves a delivery that is already there as it is.
     async fn restore(&self, user: &User, delivery: &Delivery, known: &Known<'_>) -> Reply<()> {
-        let delivery = Delivery { life: user.life.clone(), ..delivery.clone() };
-        if delivery.is_open() {
-            self.create_delivery(&delivery, known.settings.category(&delivery.category).urgent, Vec::new()).await?;
-        } else {
-            self.table()
-                .write(Write::put(keys::delivery(&user.key(), &delivery.id), &delivery, Expect::Absent))
-                .await?;
+        let (delivery, lane) = (delivery.imported(user), known.settings.category(&delivery.category).lane());
+        if self.create_delivery(None, &delivery, lane, Vec::new()).await? {
+            return Ok(());
+        }
+        // What an erasure has yet to purge is not in the way.
+        let stored = self.table().row(&keys::delivery(&user.key(), &delivery.id)).await?;
+        if let Some(erased) =
+            stored.and_then(|row| row.open_or_skip::<Delivery>()).filter(|it| !it.value.belongs_to(user))
+        {
+            self.create_delivery(Some(&erased), &delivery, lane, Vec::new()).await?;
         }
         Ok(())
     }

@@ -13,7 +13,10 @@ pub use merge::Outcome;
 use row::{Known, Row};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tasan_platform::http::{Body, Problem};
+use tasan_platform::{
+    http::{Body, Problem},
+    table,
+};
 use utoipa::ToSchema;
 
 use super::{App, Author, Reply, settings::category_from};
@@ -110,7 +113,7 @@ pub(super) async fn import_rows(
     }
     let mut known = app.known_to(by_user.values().flatten().map(|(_, row)| row).collect(), author.name()).await?;
     known.replace = import.replace;
-    known.templates.extend(assumed.templates);
+    known.templates.extend(assumed.templates.into_iter().map(|id| (id, None)));
     for name in &assumed.categories {
         known.settings.set_category(known.settings.category(name))?;
     }
@@ -152,11 +155,13 @@ impl Reminders {
     async fn known_to<'a>(&self, rows: Vec<&Row>, author: &'a str) -> Reply<Known<'a>> {
         let named: BTreeSet<_> = rows.iter().filter_map(|row| row.reminder.as_ref()?.template.as_ref()).collect();
         let templates = self.table().rows(named.into_iter().map(keys::template).collect::<Vec<_>>()).await?;
+        let by_name =
+            |row: &table::Row| Some((row.key.sk.parse().ok()?, row.open_or_skip().map(|stored| stored.value)));
         Ok(Known {
             author,
             replace: false,
             settings: self.settings().await?,
-            templates: templates.into_keys().filter_map(|key| key.sk.parse().ok()).collect(),
+            templates: templates.values().filter_map(by_name).collect(),
             owners: self.owners(rows.iter().flat_map(|row| row.owner_items()).collect()).await?,
         })
     }
@@ -175,7 +180,7 @@ impl Reminders {
                 settings.set_category(category.clone())?;
                 known.settings = settings;
                 if !dry_run {
-                    self.edit_settings(|settings| settings.set_category(category.clone())).await?;
+                    self.edit_settings(|settings| Ok(settings.set_category(category.clone())?)).await?;
                 }
             }
             (None, Some(template)) => {
@@ -183,9 +188,11 @@ impl Reminders {
                 template.check()?;
                 let stays = row.if_absent && self.table().row(&keys::template(&id)).await?.is_some();
                 if !dry_run && !stays {
-                    self.save_template(&id, template, known.author).await?;
+                    self.save_template(&id, template.clone(), known.author).await?;
                 }
-                known.templates.insert(id);
+                if !stays {
+                    known.templates.insert(id, Some(template));
+                }
             }
             _ => return Err(Problem::invalid("row", "give a `category` or a `template`, not both")),
         }

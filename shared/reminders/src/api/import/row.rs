@@ -1,6 +1,6 @@
 //! One row of an import, and what it does to a user's document. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -57,11 +57,13 @@ pub(super) struct Known<'a> {
     /// Rows overwrite what was edited or deleted here.
     pub replace: bool,
     pub settings: Settings,
-    pub templates: BTreeSet<Name>,
+    /// `None` for one that is only known to exist.
+    pub templates: BTreeMap<Name, Option<Template>>,
     pub owners: BTreeMap<Key, UserKey>,
 }
 
-fn within(part: &str, problem: Problem) -> Problem {
+fn within(part: &str, problem: impl Into<Problem>) -> Problem {
+    let problem = problem.into();
     let detail = problem.detail.strip_prefix(WHOLE_BODY).map_or(format!(".{}", problem.detail), str::to_owned);
     Problem { detail: format!("{part}{detail}"), ..problem }
 }
@@ -80,7 +82,7 @@ impl Row {
         if let Some(mut fields) = self.device.take() {
             let id = fields.remove("id").and_then(|id| id.as_str().map(str::parse::<DeviceId>));
             let id = id.unwrap_or(Err("is missing")).map_err(|cause| Problem::invalid("device.id", cause))?;
-            let device = typed::<DeviceSpec>(fields).and_then(|spec| Device::new(spec, new_registration().0, now));
+            let device = typed::<DeviceSpec>(fields).and_then(|spec| Ok(Device::new(spec, new_registration().0, now)?));
             self.stored_device = Some((id, device.map_err(|problem| within("device", problem))?));
         }
         let for_all = self.category.is_some() || self.template.is_some();
@@ -158,7 +160,7 @@ impl Row {
             return Err(Problem::conflict("device: this device or its token belongs to another user"));
         }
         device.check().map_err(|problem| within("device", problem))?;
-        user.add_device(id, device.clone(), now)
+        Ok(user.add_device(id, device.clone(), now)?)
     }
 }
 
@@ -173,11 +175,15 @@ fn set_settings(mut user: User, fields: &Fields, known: &Known, merge: &mut Merg
 fn add_reminder(user: &mut User, spec: &ReminderSpec, known: &Known, merge: &mut Merge, now: Timestamp) -> Reply<()> {
     let id = spec.id.as_ref().ok_or_else(|| Problem::invalid("id", "is missing"))?;
     spec.check(&known.settings)?;
-    if let Some(template) = spec.template.as_ref().filter(|template| !known.templates.contains(template)) {
-        return Err(no_such_template(template));
+    let template = spec.template.as_ref().map(|id| known.templates.get(id).ok_or_else(|| no_such_template(id)));
+    let template = template.transpose()?.and_then(Option::as_ref);
+    // What an export holds was accepted once, and must go in again although its template has changed since.
+    if spec.updated_by.is_none() {
+        spec.content().check()?;
+        template.iter().try_for_each(|template| template.check_fits(&spec.content()))?;
     }
     if merge.reminder(user, id, spec)? {
-        user.set_reminder(id, spec.clone(), known.author, now)?;
+        user.set_reminder(id, spec.clone(), known.author, &[], now)?;
     }
     Ok(())
 }

@@ -1,0 +1,60 @@
+//! Whether a delivery is wanted at an instant. Sending and the list of what is coming both ask here.
+
+use jiff::Timestamp;
+
+use super::{Category, Delivery, Mode, Reason, User, doses::silenced};
+
+/// What the decision rests on, besides the delivery itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts<'a> {
+    pub user: &'a User,
+    pub category: &'a Category,
+    pub mode: Mode,
+    /// Those of [`super::related_to`] that are stored.
+    pub related: &'a [Delivery],
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Decision {
+    Send,
+    Skip(Reason),
+    /// To the end of the quiet hours.
+    Defer(Timestamp),
+    Hold,
+    TooLate,
+}
+
+/// `at` is not before the delivery's start. After `Defer`, ask again with the new start.
+pub(crate) fn decide(delivery: &Delivery, facts: Facts, at: Timestamp) -> Decision {
+    let Facts { user, category, mode, related } = facts;
+    let (preferences, start) = (&user.preferences, delivery.start());
+    let objection = (!is_still_scheduled(delivery, user))
+        .then_some(Reason::ReminderRemoved)
+        .or_else(|| silenced(delivery, user, related, at))
+        .or_else(|| preferences.objection(category, start))
+        .or((mode == Mode::Shadow).then_some(Reason::Shadow));
+    if let Some(reason) = objection {
+        Decision::Skip(reason)
+    } else if let Some(end) = preferences.deferral(category, start) {
+        // What was due in quiet hours is deferred from then, however late we come to it.
+        Decision::Defer(end)
+    } else if at > start + category.max_late() {
+        Decision::TooLate
+    } else if let Some(end) = preferences.deferral(category, at) {
+        Decision::Defer(end)
+    } else if let Some(reason) = preferences.objection(category, at) {
+        Decision::Skip(reason)
+    } else if mode == Mode::Hold {
+        Decision::Hold
+    } else {
+        Decision::Send
+    }
+}
+
+/// False if its reminder is gone, switched off or no longer has this time. A snooze has a time of its own.
+fn is_still_scheduled(delivery: &Delivery, user: &User) -> bool {
+    let Some(name) = &delivery.reminder else { return delivery.content.is_some() };
+    user.reminders.get(name).is_some_and(|reminder| {
+        reminder.spec.enabled && (delivery.parent.is_some() || reminder.spec.schedule.includes(delivery.id.stamp()))
+    })
+}
