@@ -2,7 +2,14 @@ import { fileURLToPath } from "node:url";
 
 import { defineConfig } from "vitest/config";
 
-const NATIVE_MODULES = ["expo-crypto", "expo-localization", "expo-notifications", "expo-secure-store", "react-native"];
+const NATIVE_MODULES = [
+  "expo-application",
+  "expo-crypto",
+  "expo-localization",
+  "expo-notifications",
+  "expo-secure-store",
+  "react-native",
+];
 const standIn = (name: string) => fileURLToPath(new URL(`tests/native/${name}.ts`, import.meta.url));
 
 export default defineConfig({

@@ -10,9 +10,15 @@ export function snoozeAnswer(delivery: string, minutes: number): Answer {
   return { delivery, action: "snooze", until: Date.now() + minutes * MINUTE_MS };
 }
 
+/** An undo takes back only a done or a skip, and must reach the server before the answer that follows it. */
+function replaces(answer: Answer, earlier: Answer): boolean {
+  if (answer.delivery !== earlier.delivery) return false;
+  return answer.action === "undo" ? ["done", "skip", "undo"].includes(earlier.action) : earlier.action !== "undo";
+}
+
 /** Keeps the newest answer to each delivery. "Opened" says the least, so it replaces nothing and is dropped first. */
 export function withAnswer(waiting: readonly Answer[], answer: Answer): Answer[] {
-  const others = waiting.filter(({ delivery }) => delivery !== answer.delivery);
+  const others = waiting.filter((earlier) => !replaces(answer, earlier));
   if (answer.action === "opened" && others.length < waiting.length) return [...waiting];
   const all = [...others, answer];
   if (all.length <= MAX_WAITING) return all;
@@ -40,6 +46,8 @@ async function send(api: Api, user: string, answer: Answer): Promise<void> {
   if (answer.action === "snooze") {
     const minutes = Math.max(1, Math.round((answer.until - Date.now()) / MINUTE_MS));
     await api.POST("/v1/users/{user}/deliveries/{id}/snooze", { params, body: { minutes } });
+  } else if (answer.action === "undo") {
+    await api.DELETE("/v1/users/{user}/deliveries/{id}/response", { params });
   } else {
     await api.POST(`/v1/users/{user}/deliveries/{id}/${answer.action}`, { params });
   }

@@ -10,7 +10,7 @@ const TAPS_KEPT = 20;
 const ACCESS = { keychainAccessible: SecureStore.AFTER_FIRST_UNLOCK_THIS_DEVICE_ONLY };
 
 export type Answer =
-  | { delivery: string; action: "done" | "skip" | "opened" }
+  | { delivery: string; action: "done" | "skip" | "opened" | "undo" }
   /** `until` is in epoch milliseconds, so that time spent offline counts. */
   | { delivery: string; action: "snooze"; until: number };
 
@@ -26,6 +26,8 @@ export interface Remembered {
   answers: Answer[];
   /** Whether the user has answered the prompt for permission. */
   wasAsked?: boolean;
+  /** The user who is known to have no Expo token of this phone's left. */
+  leftExpo?: string;
 }
 
 /** Synchronous, so that a sign-out or an answer is stored before anything can interrupt it. */

@@ -58,3 +58,18 @@ export function showInForeground(isWanted: () => boolean): void {
     },
   });
 }
+
+/** Those of the channels that the user has switched off, by themselves or with their group. */
+export async function mutedAmong(ids: string[]): Promise<string[]> {
+  if (Platform.OS !== "android") return [];
+  const [channels, groups] = await Promise.all([
+    Notifications.getNotificationChannelsAsync(),
+    Notifications.getNotificationChannelGroupsAsync(),
+  ]);
+  const muted = channels.filter(
+    ({ importance, groupId }) =>
+      importance === Notifications.AndroidImportance.NONE ||
+      groups.some(({ id, isBlocked }) => isBlocked && id === groupId),
+  );
+  return ids.filter((id) => muted.some((channel) => channel.id === id));
+}

@@ -1,12 +1,10 @@
-import { getCalendars, getLocales } from "expo-localization";
-import { Platform } from "react-native";
-
 import { type Api, connect, isFinal, type Session } from "./api";
 import { unlessAborted } from "./deadline";
+import { type Address, describePhone, nativeAddress, type Phone } from "./device";
 import type { Memory } from "./memory";
-import type { PushToken } from "./push-token";
-import type { components } from "./schema";
+import { type PushToken, stopUploadsToExpo } from "./push-token";
 
+const DEVICES = "/v1/users/{user}/devices";
 const DEVICE = "/v1/users/{user}/devices/{device}";
 /** Registering again revives a device that the server has retired, even if nothing changed on the phone. */
 const REFRESH_MS = 24 * 60 * 60 * 1000;
@@ -17,34 +15,25 @@ export class Registration {
   private sent?: { summary: string; at: number };
 
   constructor(
-    private readonly url: string,
+    private readonly options: { url: string; nativeTokens?: boolean },
     private readonly memory: Memory,
     private readonly token: PushToken,
+    private readonly report: (error: unknown) => void,
   ) {
-    this.anonymous = connect(url);
+    this.anonymous = connect(options.url);
   }
 
   /** Waits for no push token once `signedOut` is aborted, so that a sign-out does not either. */
-  async keepFresh({ user, getToken }: Session, channels: string[], signedOut: AbortSignal): Promise<void> {
-    const token = await unlessAborted(signedOut, () => this.token.expo());
-    if (!token) return;
-    const body: components["schemas"]["DeviceSpec"] = {
-      token,
-      platform: Platform.OS === "android" ? "android" : "ios",
-      time_zone: getCalendars()[0].timeZone ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
-      // Phones append settings, as in "en-US-u-mu-celsius".
-      locale: getLocales()[0].languageTag.replace(/-[a-z]-.*/i, ""),
-      channels,
-    };
-    const summary = JSON.stringify([user, body]);
-    if (this.sent?.summary === summary && Date.now() - this.sent.at < REFRESH_MS) return;
-
-    this.sent = undefined;
-    const { device, registration } = this.memory.state;
-    this.memory.update({ registration: { ...registration, user, confirmed: false } });
-    const { data } = await connect(this.url, getToken).PUT(DEVICE, { params: { path: { user, device } }, body });
-    this.memory.update({ registration: { user, revokeToken: data?.revoke_token, confirmed: true } });
-    this.sent = { summary, at: Date.now() };
+  async keepFresh(session: Session, channels: string[], signedOut: AbortSignal): Promise<void> {
+    const address = await unlessAborted(signedOut, () => this.address());
+    if (!address) return;
+    const phone = await describePhone(channels);
+    try {
+      if (address.provider) await this.leaveExpo(session, phone, signedOut);
+    } finally {
+      // While Expo cannot be asked, two reminders are better than none.
+      if (!signedOut.aborted) await this.put(session, { ...phone, ...address });
+    }
   }
 
   /** Needs no credential of the user's, unless the reply to the last registration was lost. */
@@ -55,6 +44,55 @@ export class Registration {
     if (registration.revokeToken) await this.revoke(registration.revokeToken);
     if (!registration.confirmed && !(await this.remove(registration.user, lastSession))) await this.token.abandon();
     this.memory.update({ registration: undefined });
+  }
+
+  private async address(): Promise<Address> {
+    if (this.options.nativeTokens) return nativeAddress(await this.token.native());
+    // A move to native tokens can be rolled back, and made again.
+    if (this.memory.state.leftExpo) this.memory.update({ leftExpo: undefined });
+    return { token: await this.token.expo() };
+  }
+
+  /**
+   * The native token replaces this device's Expo token. But an import or a backend may have given that to another
+   * device id, and the phone would be reminded twice. Registering it here first takes it from there.
+   */
+  private async leaveExpo(session: Session, phone: Phone, signedOut: AbortSignal): Promise<void> {
+    if (this.memory.state.leftExpo === session.user) return;
+    if (await this.mayHaveTwin(session, phone)) {
+      const token = await unlessAborted(signedOut, () => this.token.expo()).catch(unlessNoExpoProject);
+      if (signedOut.aborted) return;
+      if (token) await this.put(session, { ...phone, token });
+    }
+    await stopUploadsToExpo();
+    this.memory.update({ leftExpo: session.user });
+  }
+
+  private async mayHaveTwin({ user, getToken }: Session, { platform }: Phone): Promise<boolean> {
+    try {
+      const { data } = await connect(this.options.url, getToken).GET(DEVICES, { params: { path: { user } } });
+      const others = data?.items.filter(({ id, active }) => active && id !== this.memory.state.device) ?? [];
+      return others.some((other) => other.provider === "expo" && (other.platform ?? platform) === platform);
+    } catch (error) {
+      if (isFinal(error) && error.status === 404) return false;
+      throw error;
+    }
+  }
+
+  private async put({ user, getToken }: Session, body: Phone & Address): Promise<void> {
+    const summary = JSON.stringify([user, body]);
+    if (this.sent?.summary === summary && Date.now() - this.sent.at < REFRESH_MS) return;
+
+    this.sent = undefined;
+    const { device, registration } = this.memory.state;
+    this.memory.update({ registration: { ...registration, user, confirmed: false } });
+    const { data } = await connect(this.options.url, getToken).PUT(DEVICE, {
+      params: { path: { user, device } },
+      body,
+    });
+    this.memory.update({ registration: { user, revokeToken: data?.revoke_token, confirmed: true } });
+    this.sent = { summary, at: Date.now() };
+    if (data?.warning) this.report(new Error(data.warning));
   }
 
   private async revoke(token: string): Promise<void> {
@@ -68,11 +106,17 @@ export class Registration {
   private async remove(user: string, session?: Session): Promise<boolean> {
     if (session?.user !== user) return false;
     const params = { path: { user, device: this.memory.state.device } };
-    return connect(this.url, session.getToken)
+    return connect(this.options.url, session.getToken)
       .DELETE(DEVICE, { params })
       .then(
         () => true,
         (error: unknown) => isFinal(error) && error.status === 404,
       );
   }
+}
+
+/** An app without an Expo project never had an Expo token. */
+function unlessNoExpoProject(error: unknown): undefined {
+  if ((error as { code?: string } | null)?.code === "ERR_NOTIFICATIONS_NO_EXPERIENCE_ID") return undefined;
+  throw error;
 }

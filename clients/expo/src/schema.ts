@@ -25,9 +25,9 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Read a user's zone and wishes. */
+        /** Read a user's zone and preferences. */
         get: operations["get_user"];
-        /** Create a user, or replace their zone and wishes. Devices and reminders stay. */
+        /** Create a user, or replace their zone and preferences. Devices and reminders stay. */
         put: operations["put_user"];
         post?: never;
         /** Erase a user with their devices, reminders and history. */
@@ -101,6 +101,23 @@ export interface paths {
         /** Note that the push was opened. Repeats go on. */
         post: operations["mark_opened"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/users/{user}/deliveries/{id}/response": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Take back a "done" or a "skip". An occurrence that is still ahead is then sent. */
+        delete: operations["undo_response"];
         options?: never;
         head?: never;
         patch?: never;
@@ -296,6 +313,7 @@ export interface components {
             snoozed_to?: components["schemas"]["DeliveryId"] | null;
             status: components["schemas"]["DeliveryStatus"];
             user: components["schemas"]["UserId"];
+            wording_error?: components["schemas"]["Reason"] | null;
         };
         /** @description Names one occurrence among a user's deliveries. */
         DeliveryId: string;
@@ -305,7 +323,10 @@ export interface components {
         Device: {
             active: boolean;
             id: components["schemas"]["DeviceId"];
+            /** @description The Android channels that the user has switched off. */
+            muted_channels: components["schemas"]["Name"][];
             platform?: components["schemas"]["DevicePlatform"] | null;
+            provider: components["schemas"]["Provider"];
             reason: components["schemas"]["Inactive"] | null;
             /** Format: date-time */
             registered_at: string;
@@ -324,24 +345,41 @@ export interface components {
             id: components["schemas"]["DeviceId"];
             reason?: components["schemas"]["Reason"] | null;
             status: components["schemas"]["DeliveryStatus"];
-            /** @description The failure counts towards retiring the device. */
+            /** @description The provider refused this device alone. If the push ends `failed`, that counts towards retiring it. */
             strike?: boolean;
         };
         /** @description What an app registers. */
         DeviceSpec: {
+            /** @description For APNs: the bundle id. */
+            app?: string | null;
             /** @description The Android channels that the app has created. */
             channels?: components["schemas"]["Name"][];
+            environment?: components["schemas"]["Environment"] | null;
+            layout?: components["schemas"]["Layout"] | null;
             locale?: components["schemas"]["Locale"] | null;
+            /** @description The Android channels that the user has switched off. */
+            muted_channels?: components["schemas"]["Name"][];
             platform?: components["schemas"]["DevicePlatform"] | null;
+            provider?: components["schemas"]["Provider"] | null;
             time_zone?: components["schemas"]["Zone"] | null;
             /** @example ExponentPushToken[xxxxxxxxxxxxxxxxxxxxxx] */
             token: string;
         };
         /**
+         * @description Which of Apple's two services issued a token. Development builds use the sandbox.
+         * @enum {string}
+         */
+        Environment: "production" | "sandbox";
+        /**
          * @description Why a device gets no pushes.
          * @enum {string}
          */
         Inactive: "logged_out" | "replaced" | "DeviceNotRegistered" | "repeated_failures";
+        /**
+         * @description Where a push carries its data: where expo-notifications reads it, or where native apps do.
+         * @enum {string}
+         */
+        Layout: "expo" | "plain";
         Listing_Delivery: {
             items: {
                 /** Format: int32 */
@@ -364,6 +402,7 @@ export interface components {
                 snoozed_to?: components["schemas"]["DeliveryId"] | null;
                 status: components["schemas"]["DeliveryStatus"];
                 user: components["schemas"]["UserId"];
+                wording_error?: components["schemas"]["Reason"] | null;
             }[];
             /** @description The `cursor` of the next page, or null on the last. */
             next: string | null;
@@ -372,7 +411,10 @@ export interface components {
             items: {
                 active: boolean;
                 id: components["schemas"]["DeviceId"];
+                /** @description The Android channels that the user has switched off. */
+                muted_channels: components["schemas"]["Name"][];
                 platform?: components["schemas"]["DevicePlatform"] | null;
+                provider: components["schemas"]["Provider"];
                 reason: components["schemas"]["Inactive"] | null;
                 /** Format: date-time */
                 registered_at: string;
@@ -458,6 +500,8 @@ export interface components {
             send_at?: components["schemas"]["Moment"] | null;
             sound?: string | null;
             template?: components["schemas"]["Name"] | null;
+            /** @description An operator's test, which the daily cap neither counts nor stops. For server keys only. */
+            test?: boolean | null;
             title?: string | null;
             url?: string | null;
             vars?: {
@@ -472,6 +516,11 @@ export interface components {
             status: number;
             title: string;
         };
+        /**
+         * @description The service that carries pushes to a device.
+         * @enum {string}
+         */
+        Provider: "expo" | "apns" | "fcm";
         /** @description From `from` up to but not including `to`. May cross midnight. */
         QuietHours: {
             from: components["schemas"]["LocalTime"];
@@ -483,10 +532,12 @@ export interface components {
          * @description Why a delivery, or one device's part of it, has its status. Expo's own codes keep Expo's spelling.
          * @enum {string}
          */
-        Reason: "muted" | "paused" | "quiet_hours" | "daily_cap" | "already_done" | "skipped_by_user" | "snoozed" | "reminder_removed" | "shadow" | "hold" | "too_late" | "no_active_device" | "template_missing" | "template_variable_missing" | "template_failed" | "provider_unavailable" | "rate_limited" | "credentials_refused" | "invalid_message" | "no_clear_answer" | "interrupted" | "other_provider_error" | "DeviceNotRegistered" | "MessageRateExceeded" | "MessageTooBig" | "InvalidCredentials" | "MismatchSenderId" | "DeveloperError" | "ExpoError" | "ProviderError";
+        Reason: "muted" | "paused" | "quiet_hours" | "daily_cap" | "already_done" | "skipped_by_user" | "snoozed" | "superseded" | "undone" | "channel_muted" | "reminder_removed" | "shadow" | "hold" | "too_late" | "no_active_device" | "template_missing" | "template_variable_missing" | "template_failed" | "provider_unavailable" | "rate_limited" | "credentials_refused" | "invalid_message" | "no_clear_answer" | "interrupted" | "bad_token" | "wrong_app" | "other_provider_error" | "DeviceNotRegistered" | "MessageRateExceeded" | "MessageTooBig" | "InvalidCredentials" | "MismatchSenderId" | "DeveloperError" | "ExpoError" | "ProviderError";
         Registration: components["schemas"]["Device"] & {
             /** @description Ends this one registration at `POST /v1/revoke`. */
             revoke_token: string;
+            /** @description What was not understood, and so was left out. */
+            warning?: string | null;
         };
         /** @description A reminder as callers see it. */
         Reminder: {
@@ -852,6 +903,37 @@ export interface operations {
         };
     };
     mark_opened: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                user: components["schemas"]["UserId"];
+                id: components["schemas"]["DeliveryId"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Delivery"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    undo_response: {
         parameters: {
             query?: never;
             header?: never;

@@ -25,6 +25,8 @@ export interface Options {
   snoozeMinutes?: number;
   /** False leaves the notification handler to the app. */
   showInForeground?: boolean;
+  /** Registers Apple's or Google's own token in place of Expo's. The stack needs their credentials first. */
+  nativeTokens?: boolean;
   /** The EAS project id, if the app's config lacks it. */
   projectId?: string;
   /** Hears of failures that nobody awaits, including those that will be retried. Default: `console.warn`. */
@@ -53,7 +55,7 @@ export class Tasan {
   private readonly subscriptions: { remove(): void }[];
   private session?: Session;
   private endedSession?: Session;
-  /** Aborted when the present user leaves. */
+  /** Aborted when the present user leaves, or the listeners are removed. */
   private stay = new AbortController();
   private channels?: string[];
   private waitingUrl?: string;
@@ -61,7 +63,7 @@ export class Tasan {
   constructor(private readonly options: Options) {
     this.api = connect(options.url, () => this.requireSession().getToken());
     this.token = new PushToken(options.projectId);
-    this.registration = new Registration(options.url, this.memory, this.token);
+    this.registration = new Registration(options, this.memory, this.token, this.report);
     this.registering = new Worker(() => this.reconcile(), this.report);
     this.answering = new Worker(() => this.sendAnswers(), this.report);
     if (options.showInForeground ?? true) presentation.showInForeground(() => this.memory.state.signedIn);
@@ -120,10 +122,16 @@ export class Tasan {
     await this.answer(this.snoozeAnswer(delivery, minutes));
   }
 
+  /** Takes back a `done` or a `skip`. A reminder that is still ahead is then sent. */
+  undo(delivery: string): Promise<void> {
+    return this.answer({ delivery, action: "undo" });
+  }
+
   /** Removes the listeners and stops retrying. Unfinished work stays stored. */
   stop(): void {
     this.registering.stop();
     this.answering.stop();
+    this.stay.abort();
     for (const subscription of this.subscriptions) subscription.remove();
   }
 

@@ -4,7 +4,7 @@ import type { Session } from "../src";
 import { withAnswer } from "../src/answers";
 import type { Answer } from "../src/memory";
 import { phone } from "./native/phone";
-import { errors, items, launch, network, newUser, press, receivePush, TAP } from "./world";
+import { backend, errors, items, launch, network, newUser, press, receivePush, TAP } from "./world";
 
 async function remindedUser() {
   const user = newUser();
@@ -82,6 +82,39 @@ test("a snooze made offline survives a restart, and counts from when it was made
   network.state = "up";
   await launch().signIn(user);
   expect(await minutesUntilSnoozeEnds(user)).toBe(18);
+});
+
+test("an early done is undone, also offline, and the dose is then due again", async () => {
+  const [user, tasan] = [newUser(), launch()];
+  await tasan.signIn(user);
+  const reminder = { category: "medication", title: "Insulin", schedule: { at: "2099-01-01T09:00" } };
+  await backend(user, "/reminders/insulin", reminder, "PUT");
+  const next = async () => (await backend<{ items: [{ delivery: string }] }>(user, "/upcoming")).items[0];
+  const { delivery } = await next();
+  await tasan.done(delivery);
+  expect(await next()).toMatchObject({ suppressed_by: "already_done" });
+  await tasan.undo(delivery);
+  expect(await next()).toMatchObject({ suppressed_by: null });
+  expect(errors).toEqual([]);
+
+  network.state = "down";
+  await tasan.skip(delivery);
+  await tasan.undo(delivery);
+  errors.length = 0;
+  network.state = "up";
+  await launch().signIn(user);
+  expect([await next(), errors]).toMatchObject([{ suppressed_by: null }, []]);
+});
+
+test("an undo that waits offline is sent before the snooze that follows it", async () => {
+  const { user, tasan, push } = await remindedUser();
+  await tasan.done(push.data.delivery);
+  network.state = "down";
+  await tasan.undo(push.data.delivery);
+  await tasan.snooze(push.data.delivery, 30);
+  network.state = "up";
+  await launch().signIn(user);
+  expect(await responseTo(user, push.data.delivery)).toBe("snooze");
 });
 
 test("a refused answer is reported, and does not hold back the next", async () => {

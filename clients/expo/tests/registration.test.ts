@@ -1,8 +1,9 @@
 import type { Notification } from "expo-notifications";
 import { expect, test } from "vitest";
 
+import { AndroidImportance } from "./native/expo-notifications";
 import { expoToken, newNativeToken, phone } from "./native/phone";
-import { backend, comeToForeground, errors, items, launch, network, newUser, receivePush } from "./world";
+import { backend, comeToForeground, deliver, errors, items, launch, network, newUser, receivePush } from "./world";
 
 const ACTIVE = [{ active: true }];
 const LOGGED_OUT = [{ active: false, reason: "logged_out" }];
@@ -84,6 +85,38 @@ test("a new token or zone is sent, and nothing is sent while they stay the same"
   await tasan.signIn(user);
   expect((await receivePush(user)).token).toBe(expoToken());
   expect(await items(user, "devices")).toMatchObject(ACTIVE);
+});
+
+test("a channel that is switched off, by itself or with its group, gets no push that counts as sent", async () => {
+  const user = newUser();
+  const channels = {
+    medication: { name: "Medication" },
+    meal: { name: "Meals", groupId: "food" },
+    mood: { name: "Mood" },
+  };
+  const tasan = launch({ channels });
+  await tasan.signIn(user);
+  Object.assign(phone.channels.get("medication") ?? {}, { importance: AndroidImportance.NONE });
+  phone.blockedGroups = ["food"];
+  comeToForeground();
+  await expect.poll(() => network.requests).toHaveLength(2);
+  await tasan.signIn(user);
+  for (const muted of ["medication", "meal"])
+    expect(await deliver(user, muted)).toMatchObject({ reason: "channel_muted" });
+  expect(await deliver(user, "mood")).toMatchObject({ status: "success" });
+
+  phone.blockedGroups = [];
+  await launch({ channels }).signIn(user);
+  expect(await deliver(user, "meal")).toMatchObject({ status: "success" });
+});
+
+test("a zone that the server does not know is reported, and the new token is registered all the same", async () => {
+  const user = newUser();
+  await launch().signIn(user);
+  Object.assign(phone, { timeZone: "Asia/Hanoi", nativeToken: newNativeToken() });
+  expect(await launch().signIn(user)).toBe("registered");
+  expect(errors.map(String)).toEqual([expect.stringContaining("Asia/Hanoi")]);
+  expect((await receivePush(user)).token).toBe(expoToken());
 });
 
 test("a sign-in made offline completes by itself", async () => {

@@ -53,9 +53,14 @@ export function newUser(user = `auth0|${randomUUID()}`): Session {
 }
 
 /** A call by the app's backend, which the phone's network does not affect. */
-export async function backend<T>({ user }: Session, path: string, body?: object): Promise<T> {
+export async function backend<T>(
+  { user }: Session,
+  path: string,
+  body?: object,
+  method = body ? "POST" : "GET",
+): Promise<T> {
   const response = await realFetch(`${server.url}/v1/users/${encodeURIComponent(user)}${path}`, {
-    method: body ? "POST" : "GET",
+    method,
     headers: { Authorization: `Bearer ${server.apiKey}`, "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
   });
@@ -65,6 +70,13 @@ export async function backend<T>({ user }: Session, path: string, body?: object)
 
 export async function items(session: Session, list: "devices" | "deliveries") {
   return (await backend<{ items: Record<string, unknown>[] }>(session, `/${list}`)).items;
+}
+
+/** Sends a notification, and returns its delivery once that has ended. */
+export async function deliver(session: Session, category = "medication") {
+  const { id } = await backend<{ id: string }>(session, "/notifications", { category, title: "Insulin" });
+  const ended = async () => (await items(session, "deliveries")).find((it) => it.id === id && it.status !== "pending");
+  return vi.waitUntil(ended, { timeout: 15_000 });
 }
 
 export interface Push {

@@ -37,6 +37,7 @@ export const getDevicePushTokenAsync: typeof Real.getDevicePushTokenAsync = asyn
 
 export const getExpoPushTokenAsync: typeof Real.getExpoPushTokenAsync = async (options) => {
   const native = options?.devicePushToken ?? (await getDevicePushTokenAsync());
+  if (!phone.hasExpoProject) throw Object.assign(new Error(), { code: "ERR_NOTIFICATIONS_NO_EXPERIENCE_ID" });
   await phone.call("Expo token");
   phone.uploadsToExpo = true;
   return { type: "expo", data: expoToken(native.data) };
@@ -53,9 +54,16 @@ export const unregisterForNotificationsAsync: typeof Real.unregisterForNotificat
 };
 
 export const setNotificationChannelAsync: typeof Real.setNotificationChannelAsync = (id, channel) => {
-  phone.channels.set(id, channel);
+  // Once a channel exists, only the user raises its importance.
+  phone.channels.set(id, { ...channel, importance: phone.channels.get(id)?.importance ?? channel.importance });
   return Promise.resolve(null);
 };
+
+export const getNotificationChannelsAsync: typeof Real.getNotificationChannelsAsync = () =>
+  Promise.resolve([...phone.channels].map(([id, channel]) => ({ id, ...channel }) as Real.NotificationChannel));
+
+export const getNotificationChannelGroupsAsync: typeof Real.getNotificationChannelGroupsAsync = () =>
+  Promise.resolve(phone.blockedGroups.map((id) => ({ id, name: id, isBlocked: true, channels: [] })));
 
 export const setNotificationCategoryAsync: typeof Real.setNotificationCategoryAsync = (identifier, actions) => {
   phone.buttons.set(identifier, actions);

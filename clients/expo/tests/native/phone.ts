@@ -17,7 +17,9 @@ export class Emitter<T> {
 
 export type NetworkCall = "native token" | "Expo token" | "unregister";
 
-export const newNativeToken = () => randomBytes(32).toString("hex");
+/** Apple's tokens are hexadecimal. Google's start with the id of the installation. */
+export const newNativeToken = (os: "android" | "ios" = "android") =>
+  (os === "android" ? "installation:APA91b" : "") + randomBytes(32).toString("hex");
 
 function newPhone() {
   return {
@@ -41,6 +43,11 @@ function newPhone() {
     },
     storage: new Map<string, string>(),
     channels: new Map<string, Notifications.NotificationChannelInput>(),
+    blockedGroups: [] as string[],
+    /** What the app's provisioning profile says. A build from the App Store has none. */
+    apsEnvironment: null as "development" | "production" | null,
+    isSimulator: false,
+    hasExpoProject: true,
     buttons: new Map<string, Notifications.NotificationAction[]>(),
     handler: null as Notifications.NotificationHandler | null,
     lastResponse: null as Notifications.NotificationResponse | null,
@@ -66,4 +73,4 @@ export function hang(call: NetworkCall): () => void {
   return answer;
 }
 
-export const expoToken = (native: unknown = phone.nativeToken) => `ExponentPushToken[${String(native)}]`;
+export const expoToken = (native: unknown = phone.nativeToken) => `ExponentPushToken[${String(native).slice(-32)}]`;
