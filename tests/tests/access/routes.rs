@@ -175,10 +175,36 @@ async fn a_users_token_sends_sixty_notifications_an_hour_and_a_key_any_number() 
     for _ in 0..60 {
         send(&own).await.ok();
     }
-    send(&own).await.assert_problem(429, "60 notifications an hour");
+    send(&own).await.assert_problem(429, "60 pushes an hour");
     send(&backend).await.ok();
     deployment.app.advance(std::time::Duration::from_mins(61)).await;
     send(&format!("Bearer {}", deployment.token(USER))).await.ok();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_users_token_cannot_get_round_its_allowance_by_saving_reminders() {
+    let deployment = Deployment::start().await;
+    let own = format!("Bearer {}", deployment.token(USER));
+    deployment.call("PUT", USER_PATH, Some(&own), r#"{"time_zone": "UTC"}"#).await.ok();
+    let path = |id: usize| format!("{USER_PATH}/reminders/r{id}");
+    let save = async |id, between: [&str; 2]| {
+        let schedule = serde_json::json!({"every_minutes": 2, "between": between});
+        let body = serde_json::json!({"category": "safety", "title": "Hi", "schedule": schedule});
+        deployment.call("PUT", &path(id), Some(&own), &body.to_string()).await
+    };
+    for id in 0..2 {
+        save(id, ["20:00", "22:00"]).await.ok();
+    }
+    save(2, ["20:00", "22:00"]).await.assert_problem(400, "more than 60 in an hour");
+
+    // Deleting a reminder gives back nothing.
+    for _ in 0..2 {
+        save(3, ["05:00", "12:00"]).await.ok();
+        deployment.call("DELETE", &path(3), Some(&own), "").await.ok();
+    }
+    save(3, ["05:00", "12:00"]).await.assert_problem(429, "60 pushes an hour");
+    let test = r#"{"category": "safety", "title": "Hi", "test": true}"#;
+    deployment.call("POST", &format!("{USER_PATH}/notifications"), Some(&own), test).await.assert_problem(403, "test");
 }
 
 #[tokio::test(start_paused = true)]

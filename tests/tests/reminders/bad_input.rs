@@ -90,3 +90,28 @@ async fn the_two_hundred_and_first_reminder_is_refused_by_name() {
     app.until(5).await;
     assert_eq!(app.inbox("ada").len(), 200);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_null_is_never_called_a_missing_field() {
+    let app = App::new().await;
+    app.patient("ada").await;
+    let nulls = json!({"max_late_minutes": null, "priority": null, "sound": null});
+    let category = app.put("/v1/categories/medication", nulls).await.ok();
+    assert_eq!(
+        json!([category["max_late_minutes"], category["priority"], category["sound"]]),
+        json!([60, "high", null])
+    );
+    app.put("/v1/categories/meal", json!({"colour": null})).await.assert_problem(400, "unknown field");
+    for (path, field) in [("/v1/users/ada", "time_zone"), ("/v1/users/ada/reminders/pill", "schedule")] {
+        app.patch(path, json!({field: null})).await.assert_problem(400, &format!("{field}: is required"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_size_check_counts_the_text_twice_as_android_carries_it() {
+    let app = App::new().await;
+    app.register("ada", "ada").await;
+    let of = |bytes| json!({"category": "custom", "body": "x".repeat(bytes)});
+    app.post("/v1/users/ada/notifications", of(1500)).await.ok();
+    app.post("/v1/users/ada/notifications", of(2000)).await.assert_problem(400, "Android counts the text twice");
+}

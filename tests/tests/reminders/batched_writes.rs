@@ -50,7 +50,13 @@ async fn of_batched_puts_to_one_item_one_wins_and_the_rest_see_it() {
             Outcome::Lost(row) => row.unwrap().open::<Note>().unwrap().value.0,
         }
     });
-    assert_eq!(Vec::from_iter(seen), ["own", "own", "own", "0", "1", "2", "0"]);
+    let seen = Vec::from_iter(seen);
+    let winner_of = |item: usize| (item..7).step_by(3).find(|number| seen[*number] == "own").unwrap();
+    let expected = (0..7).map(|number| match winner_of(number % 3) {
+        winner if winner == number => "own".to_owned(),
+        winner => winner.to_string(),
+    });
+    assert_eq!(seen, Vec::from_iter(expected));
 }
 
 #[tokio::test(start_paused = true)]

@@ -88,3 +88,28 @@ async fn a_null_list_is_an_empty_one() {
     let phone = json!({"token": token("ada"), "channels": null});
     app.put(&format!("/v1/users/ada/devices/{}", device("ada")), phone).await.ok();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_known_users_new_token_is_taken_although_its_zone_or_locale_is_not_understood() {
+    let app = App::new().await;
+    app.patient("ada").await;
+    let body = json!({"token": token("new"), "time_zone": "Asia/Hanoi", "locale": "und#Latn"});
+    let reply = app.put(&format!("/v1/users/ada/devices/{}", device("ada")), body.clone()).await.ok();
+    for part in ["Asia/Hanoi", "stays in Europe/Helsinki", "locale"] {
+        assert!(reply["warning"].as_str().unwrap().contains(part), "{reply}");
+    }
+    app.put(&format!("/v1/users/bea/devices/{}", device("bea")), body).await.assert_problem(400, "time_zone");
+    app.until(5).await;
+    assert_eq!((app.inbox("ada").len(), app.arrivals("new")), (0, vec![NINE.to_owned()]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_channel_that_is_switched_off_is_no_success() {
+    let app = App::new().await;
+    app.patient("ada").await;
+    app.remind("ada", "lunch", daily("meal", &["09:01"])).await;
+    let body = json!({"token": token("ada"), "channels": ["medication", "meal"], "muted_channels": ["medication"]});
+    app.put(&format!("/v1/users/ada/devices/{}", device("ada")), body).await.ok();
+    app.until(65).await;
+    assert_eq!(app.outcomes("ada").await, ["skipped: channel_muted", "success"]);
+}

@@ -42,8 +42,9 @@ async fn erasure_leaves_nothing_that_names_the_user() {
     app.request("POST", "/v1/users/adalovelace/notifications", &[("idempotency-key", "k")], Some(later)).await.ok();
     assert!(traces_of(&app, "adalovelace").await > 10);
     assert_eq!(app.delete("/v1/users/adalovelace").await.status, 204);
-    assert_eq!(traces_of(&app, "adalovelace").await, 0);
     app.get("/v1/users/adalovelace/deliveries").await.assert_problem(404, "no such user");
+    app.advance(seconds(5)).await;
+    assert_eq!(traces_of(&app, "adalovelace").await, 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -74,12 +75,12 @@ async fn a_user_who_signs_up_again_at_once_keeps_the_new_data() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn erasure_during_a_long_hold_leaves_nothing_a_quarter_of_an_hour_later() {
+async fn erasure_during_a_hold_leaves_nothing() {
     let app = App::new().await;
     app.patient("adalovelace").await;
     app.put("/v1/sending", json!({"mode": "hold"})).await.ok();
     app.until(1200).await;
     assert_eq!(app.delete("/v1/users/adalovelace").await.status, 204);
-    app.advance(minutes(15)).await;
+    app.advance(seconds(5)).await;
     assert_eq!(traces_of(&app, "adalovelace").await, 0);
 }

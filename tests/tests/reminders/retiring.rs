@@ -73,49 +73,108 @@ async fn receipts_are_asked_for_until_they_come_or_expire() {
     assert!(app.queues.dead_letters().is_empty());
 }
 
+const REFUSED: Behaviour = Behaviour::TicketError("SomethingNew");
+
+/// Days pass quickly, since nothing recurs.
+async fn with_a_phone(start: &str) -> App {
+    let app = App::with(start, |options| options.recurring = false).await;
+    app.register("ada", "ada").await;
+    app
+}
+
+/// `each_day` notifications on each of so many days, and then the next morning.
+async fn notify_on_days(app: &App, days: usize, each_day: usize) {
+    for _ in 0..days {
+        notify_times(app, "ada", each_day).await;
+        app.advance(Duration::from_hours(24) - minutes(16) * each_day as u32).await;
+    }
+}
+
 #[tokio::test(start_paused = true)]
-async fn three_failures_in_a_row_retire_a_token_and_a_good_receipt_resets_the_count() {
-    for failure in [Behaviour::TicketError("ProviderError"), Behaviour::ReceiptError("SomethingNew")] {
-        let app = App::new().await;
-        app.register("ada", "ada").await;
+async fn failures_on_three_days_in_a_row_retire_a_token_and_a_success_resets_the_count() {
+    for failure in [REFUSED, Behaviour::ReceiptError("ProviderError")] {
+        let app = with_a_phone(NINE).await;
         for (count, behaviour) in [(2, failure), (1, Behaviour::Deliver), (3, failure)] {
             app.expo.behave_next(&token("ada"), count, behaviour);
         }
-        notify_times(&app, "ada", 5).await;
+        notify_on_days(&app, 5, 1).await;
         assert_eq!(app.device_states("ada").await, ["active"]);
-        notify_times(&app, "ada", 1).await;
+        notify_on_days(&app, 1, 1).await;
         assert_eq!(app.device_states("ada").await, ["repeated_failures"]);
     }
 }
 
 #[tokio::test(start_paused = true)]
+async fn any_number_of_failures_on_two_days_retires_nothing() {
+    let app = with_a_phone(NINE).await;
+    app.expo.set_behaviour(&token("ada"), REFUSED);
+    notify_on_days(&app, 2, 4).await;
+    assert_eq!(app.outcomes("ada").await, ["failed: other_provider_error"; 8]);
+    assert_eq!(app.device_states("ada").await, ["active"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_error_on_three_reminders_of_a_request_only_makes_them_late() {
+    let app = App::new().await;
+    app.register("ada", "ada").await;
+    for id in ["one", "two", "three"] {
+        app.remind("ada", id, daily("medication", &["09:00"])).await;
+    }
+    app.expo.behave_next(&token("ada"), 3, Behaviour::TicketError("ExpoError"));
+    app.until(10).await;
+    assert_eq!(app.outcomes("ada").await, ["success"; 3]);
+    assert_eq!(app.device_states("ada").await, ["active"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_token_that_struck_out_gets_one_try_a_day_for_a_week() {
-    for (failures, attempts, state) in [(5, 3 + 2 + 1 + 1 + 6 * 2, "active"), (99, 3 + 7, "repeated_failures")] {
-        let app = App::with("2027-01-15T06:50:00Z", |options| options.recurring = false).await;
-        app.register("ada", "ada").await;
-        app.expo.behave_next(&token("ada"), failures, Behaviour::TicketError("ExpoError"));
-        notify_times(&app, "ada", 3).await;
-        for _ in 0..9 {
-            app.advance(Duration::from_hours(23)).await;
-            notify_times(&app, "ada", 2).await;
-        }
+    for (failures, attempts, state) in [(5, 3 + 2 + 7 * 2, "active"), (99, 3 + 7, "repeated_failures")] {
+        let app = with_a_phone(NINE).await;
+        app.expo.behave_next(&token("ada"), failures, REFUSED);
+        notify_on_days(&app, 3, 1).await;
+        notify_on_days(&app, 9, 2).await;
         assert_eq!(app.expo.attempts(&token("ada")), Some(attempts));
         assert_eq!(app.device_states("ada").await, [state]);
     }
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_urgent_push_tries_a_token_that_struck_out() {
+    let app = with_a_phone(NINE).await;
+    app.expo.behave_next(&token("ada"), 3, REFUSED);
+    notify_on_days(&app, 2, 1).await;
+    notify_times(&app, "ada", 2).await;
+    app.notify("ada", json!({"category": "safety"})).await;
+    app.advance(minutes(16)).await;
+    assert_eq!(app.outcomes("ada").await[3..], ["is_missed: no_active_device", "success"]);
+    assert_eq!(app.device_states("ada").await, ["active"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_error_that_hits_many_devices_at_once_counts_against_none() {
-    for failure in [Behaviour::TicketError("ProviderError"), Behaviour::ReceiptError("ProviderError")] {
-        let app = App::new().await;
+    for failure in [REFUSED, Behaviour::ReceiptError("SomethingNew")] {
+        let app = App::with("2027-01-15T06:50:00Z", |options| options.recurring = false).await;
         for user in app.patients(5, 1).await {
             app.expo.set_behaviour(&token(&user), failure);
-            app.remind(&user, "pill", daily("medication", &["09:00", "09:01", "09:02", "09:03"])).await;
         }
-        app.until(1500).await;
-        assert_eq!(app.outcomes("u3").await, ["failed: ProviderError"; 4]);
+        for day in 0..3 {
+            assert!(app.fire(Function::Schedule, tasan_reminders::RECURRING[0].input).await);
+            app.until((24 * day + 1) * 3600).await;
+        }
+        assert_eq!(app.outcomes("u3").await, ["failed: other_provider_error"; 3]);
         assert_eq!(app.device_states("u3").await, ["active"]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn repeats_go_on_after_a_failure() {
+    let app = App::new().await;
+    app.register("ada", "ada").await;
+    let repeat = json!({"repeat": {"every_minutes": 5, "times": 1}});
+    app.remind("ada", "pill", with(daily("medication", &["09:00"]), repeat)).await;
+    app.expo.behave_next(&token("ada"), 1, REFUSED);
+    app.until(310).await;
+    assert_eq!(app.outcomes("ada").await, ["failed: other_provider_error", "success"]);
 }
 
 struct SlowDispatchWrites;
@@ -143,10 +202,10 @@ async fn a_receipt_that_overtakes_the_record_of_its_push_still_fails_the_deliver
 
 #[tokio::test(start_paused = true)]
 async fn an_opt_out_counts_while_the_daily_try_waits_for_its_turn() {
-    let app = App::with("2027-01-14T06:00:00Z", |options| options.expo_rate = 1).await;
+    let app = App::with("2027-01-12T06:00:00Z", |options| (options.expo_rate, options.recurring) = (1, false)).await;
     app.register("ada", "ada").await;
-    app.expo.behave_next(&token("ada"), 3, Behaviour::TicketError("ProviderError"));
-    notify_times(&app, "ada", 3).await;
+    app.expo.behave_next(&token("ada"), 3, REFUSED);
+    notify_on_days(&app, 3, 1).await;
     assert_eq!(app.device_states("ada").await, ["repeated_failures"]);
     app.until(-60).await;
     // Two pushes to six phones put the next turn seven seconds off.

@@ -58,16 +58,56 @@ async fn a_broken_template_is_refused_and_the_old_one_stays() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_template_that_fails_when_sending_fails_that_delivery_alone() {
+async fn content_that_its_template_cannot_word_is_refused_when_it_is_saved() {
     let app = App::new().await;
-    save(&app, "pill", json!({"en": {"title": "Take {{ name }}", "body": "{{ name }}{{ name }}"}})).await;
-    templated(&app, "fine", json!({"name": "one"})).await;
-    templated(&app, "lacking", json!({})).await;
-    templated(&app, "long", json!({"name": "x".repeat(1900)})).await;
+    let locales = json!({"en": {"title": "Take it"}, "fi": {"title": "Ota {{ drug }}", "body": "{{ drug }}"}});
+    save(&app, "pill", locales).await;
+    templated(&app, "ada", json!({"drug": "aspirin"})).await;
+    for (vars, cause) in [(json!({"drg": "aspirin"}), "`drug` is missing"), (json!({"drug": "x".repeat(1900)}), "4096")]
+    {
+        let content = json!({"category": "medication", "template": "pill", "vars": vars});
+        let reminder = with(content.clone(), json!({"id": "new", "schedule": {"times": ["09:00"]}}));
+        app.put("/v1/users/ada/reminders/new", reminder.clone()).await.assert_problem(400, cause);
+        app.patch("/v1/users/ada/reminders/pill", json!({"vars": vars})).await.assert_problem(400, cause);
+        app.post("/v1/users/ada/notifications", content).await.assert_problem(400, cause);
+        let report = app.post("/v1/import", json!({"rows": [{"user": "ada", "reminder": reminder}]})).await.ok();
+        assert!(report["errors"][0]["detail"].as_str().unwrap().contains(cause), "{report}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn wording_that_fails_when_sending_gives_the_generic_text_and_says_why() {
+    let edits = [
+        ("{{ dose }}", "template_variable_missing"),
+        ("{% if note %}{{ note }}{% endif %} ", "template_failed"),
+        ("{{ drug }}{{ drug }}", "MessageTooBig"),
+    ];
+    for (title, cause) in edits {
+        let app = App::new().await;
+        save(&app, "pill", json!({"en": {"title": "Take it"}})).await;
+        templated(&app, "ada", json!({"drug": "x".repeat(1900)})).await;
+        save(&app, "pill", json!({"en": {"title": title}})).await;
+        app.until(5).await;
+        let delivery = app.list("ada", "deliveries").await.remove(0);
+        assert_eq!([&delivery["status"], &delivery["wording_error"]], ["success", cause]);
+        assert_eq!((app.inbox("ada")[0].title.as_str(), app.metric("WordingFailed")), ("Reminder", 1));
+        app.patch("/v1/users/ada/reminders/pill", json!({"enabled": false})).await.ok();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_language_is_matched_across_its_spellings() {
+    let app = App::new().await;
+    let pairs = [("zh-Hant-TW", "zh-TW"), ("nb-NO", "no"), ("iw", "he"), ("de-AT", "de-DE"), ("ja", "en")];
+    save(&app, "pill", pairs.iter().map(|(_, text)| (text.to_string(), json!({"title": text}))).collect()).await;
+    for (locale, _) in pairs {
+        templated(&app, locale, json!({})).await;
+        app.wish(locale, json!({"locale": locale})).await;
+    }
     app.until(5).await;
-    assert_eq!(app.outcomes("fine").await, ["success"]);
-    assert_eq!(app.outcomes("lacking").await, ["failed: template_variable_missing"]);
-    assert_eq!(app.outcomes("long").await, ["failed: MessageTooBig"]);
+    for (locale, text) in pairs {
+        assert_eq!(app.inbox(locale)[0].title, text);
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -98,15 +138,11 @@ async fn a_misspelt_filter_is_found_behind_a_branch_or_a_sum() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn wording_that_comes_out_blank_is_never_pushed() {
+async fn discreet_wording_that_comes_out_blank_gives_the_generic_text() {
     let app = App::new().await;
-    for id in ["pill", "discreet"] {
-        save(&app, id, json!({"en": {"title": "{% if note %}{{ note }}{% endif %} "}})).await;
-    }
-    templated(&app, "ada", json!({})).await;
-    templated(&app, "shy", json!({})).await;
+    save(&app, "discreet", json!({"en": {"title": "{% if note %}{{ note }}{% endif %} "}})).await;
+    app.patient("shy").await;
     app.wish("shy", json!({"discreet": true})).await;
     app.until(5).await;
-    assert_eq!(app.outcomes("ada").await, ["failed: template_failed"]);
     assert_eq!(app.inbox("shy")[0].title, "Reminder");
 }

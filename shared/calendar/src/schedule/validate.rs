@@ -60,11 +60,26 @@ impl TryFrom<Form> for Schedule {
             days.dedup();
         }
         let (minutes, days) = (minutes(&form)?, days(&form)?);
-        if !days.candidates(days.start).take(SEARCHED_DATES).any(|date| days.includes(date)) {
+        // A course can be stopped before its first day, so `end` is left to `check_end`.
+        if !has_a_date(&Days { end: None, ..days.clone() }) {
             return Err(ScheduleError::Never(day_fields(&form)));
         }
         Ok(Self { form: Arc::new(form), minutes, days })
     }
+}
+
+impl Schedule {
+    /// Refuses an `end` that leaves no date. That is a mistake in a new schedule, and a way to stop an old one.
+    pub fn check_end(&self) -> Result<(), ScheduleError> {
+        if self.days.end.is_some_and(|end| end < self.days.start) {
+            return Err(ScheduleError::EndBeforeStart);
+        }
+        if has_a_date(&self.days) { Ok(()) } else { Err(ScheduleError::Never(day_fields(&self.form))) }
+    }
+}
+
+fn has_a_date(days: &Days) -> bool {
+    days.candidates(days.start).take(SEARCHED_DATES).any(|date| days.includes(date))
 }
 
 fn put_in_order<T: Ord>(list: &mut Option<Vec<T>>) {
@@ -107,9 +122,6 @@ fn days(form: &Form) -> Result<Days, ScheduleError> {
     let once = form.at.map(|at| at.0.date());
     let start = form.start.map(|date| date.0).or(once).unwrap_or(Date::constant(FIRST_YEAR, 1, 1));
     let end = form.end.map(|date| date.0).or(once);
-    if end.is_some_and(|end| end < start) {
-        return Err(ScheduleError::EndBeforeStart);
-    }
     check_periods(form)?;
     check_months(form)?;
     let except = form.except.as_deref().unwrap_or_default();

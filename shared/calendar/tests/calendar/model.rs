@@ -153,9 +153,9 @@ proptest! {
         seconds_in in -400_000..2_000_000i64,
     ) {
         let locals = model.locals();
-        let parsed = serde_json::from_value::<Schedule>(model.json());
-        prop_assert_eq!(parsed.is_err(), locals.is_empty(), "refused exactly when it never occurs");
-        let Ok(schedule) = parsed else { return Ok(()) };
+        let parsed = serde_json::from_value::<Schedule>(model.json()).ok().filter(|it| it.check_end().is_ok());
+        prop_assert_eq!(parsed.is_none(), locals.is_empty(), "refused exactly when it never occurs");
+        let Some(schedule) = parsed else { return Ok(()) };
 
         let zone = zone(name);
         let from = zone.instant(model.start.at(0, 0, 0, 0)) + seconds_in.seconds();

@@ -6,7 +6,8 @@ use tasan_calendar::{MAX_EXCEPT_DATES, Schedule};
 use crate::{schedule, seeded, utc, zone};
 
 fn assert_refused(form: &Value, expected: &str) {
-    let error = serde_path_to_error::deserialize::<_, Schedule>(form).unwrap_err().to_string();
+    let parsed = serde_path_to_error::deserialize::<_, Schedule>(form);
+    let error = parsed.map_or_else(|error| error.to_string(), |schedule| schedule.check_end().unwrap_err().to_string());
     assert!(error.contains(expected), "{form} gave: {error}");
 }
 

@@ -116,7 +116,14 @@ fn patched<T: Serialize + DeserializeOwned>(base: &T, changes: &Fields) -> Reply
             fields.insert(name.clone(), value.clone());
         }
     }
-    typed(fields)
+    typed(fields).map_err(|problem| {
+        let is_the_cause =
+            |name: &&String| changes[*name].is_null() && problem.detail.contains(&format!("missing field `{name}`"));
+        changes
+            .keys()
+            .find(is_the_cause)
+            .map_or(problem.clone(), |name| Problem::invalid(name, "is required, so it cannot be null"))
+    })
 }
 
 fn typed<T: DeserializeOwned>(fields: Fields) -> Reply<T> {

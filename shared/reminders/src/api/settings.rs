@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::{Json, extract::State};
 use serde::Deserialize;
+use serde_json::json;
 use tasan_platform::http::{Body, Listing, Params, Problem, Segments};
 use utoipa::IntoParams;
 
@@ -32,7 +33,12 @@ impl Reminders {
 }
 
 pub(super) fn category_from(name: &Name, fields: &Fields, author: &str) -> Reply<Category> {
-    let category = patched(&Category::standard(name), fields)?;
+    let standard = Category::standard(name);
+    // A null takes away a channel or a sound, and leaves any other field at its default.
+    let has_default = |field: &str| !matches!(field, "channel" | "sound") && json!(standard).get(field).is_some();
+    let mut fields = fields.clone();
+    fields.retain(|field, value| !(value.is_null() && has_default(field)));
+    let category = patched(&standard, &fields)?;
     check_same_id("name", Some(&category.name), name)?;
     Ok(Category { updated_by: Some(author.to_owned()), ..category })
 }

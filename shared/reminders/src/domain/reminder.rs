@@ -183,9 +183,12 @@ impl ReminderSpec {
             return Err(Invalid::new("schedule.every_minutes", cause));
         }
         let is_old_or_ending = old.is_some_and(|old| old.schedule == self.schedule || self.schedule.has_end());
+        if is_old_or_ending {
+            return Ok(());
+        }
+        self.schedule.check_end().map_err(|cause| Invalid::new("schedule", cause))?;
         let zone = self.schedule.pinned_zone().unwrap_or(users_zone);
         let cause = match self.schedule.occurrences(zone, now).next() {
-            _ if is_old_or_ending => return Ok(()),
             Some(next) if next.local.year() <= LAST_YEAR => return Ok(()),
             None if self.schedule.last_date().is_some_and(|last| last.year() <= LAST_YEAR) => {
                 "its last time has passed".into()

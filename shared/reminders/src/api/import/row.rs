@@ -180,6 +180,7 @@ fn add_reminder(user: &mut User, spec: &ReminderSpec, known: &Known, merge: &mut
     // What an export holds was accepted once, and must go in again although its template has changed since.
     if spec.updated_by.is_none() {
         spec.content().check()?;
+        spec.schedule.check_end().map_err(|cause| Problem::invalid("schedule", cause))?;
         template.iter().try_for_each(|template| template.check_fits(&spec.content()))?;
     }
     if merge.reminder(user, id, spec)? {
