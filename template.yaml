@@ -608,6 +608,9 @@ Resources:
       Timeout: 10
       Environment:
         Variables:
+          TASAN_LOGIN_URL: !Ref LoginUrl
+          TASAN_GRAPH_TENANT_ID: !Ref GraphTenantId
+          TASAN_GRAPH_CLIENT_ID: !Ref GraphClientId
           TASAN_CLIENT_STATE_SECRET: !Ref ClientState
       Events:
         Webhooks: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/webhooks/{endpoint}"}}
@@ -627,6 +630,10 @@ Resources:
             Statement:
               - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt TeamsQueue.Arn}
               - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref ClientState}
+              - Effect: Allow # For the key that decrypts notifications.
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+                Condition: {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [teams-control]}}
 
   TeamsReconcileFunction:
     Type: AWS::Serverless::Function
@@ -678,7 +685,8 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:BatchWriteItem]
+                Action:
+                  [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:BatchWriteItem]
                 Resource: !GetAtt Table.Arn
               - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listed"}
               - Effect: Allow

@@ -12,7 +12,7 @@ use tasan_platform::{
     Clock, InProcess, Queue,
     table::{Expect, Key, Write},
 };
-use tasan_teams::{brake::Brake, store::Entry};
+use tasan_teams::{model::Brake, store::Entry};
 
 use super::{Server, population::DAY, site::Site, wait_until};
 

@@ -1,3 +1,4 @@
+mod administration;
 mod burst;
 mod cost;
 mod export;
@@ -31,6 +32,8 @@ pub enum Scenario {
     Notifications,
     /// Webhooks received and worked off, and a lone drift
     Webhooks,
+    /// Finding teams, the report, an exception and an undo, at 100 teams and at 10,000
+    Administration,
     /// CPU and cold start of the function binaries, beside the Node Lambda
     Functions,
     /// 100,000 rows through `tasan import`
@@ -53,6 +56,7 @@ impl Scenario {
             Self::Uncapped => burst::uncapped(bench, report).await,
             Self::Notifications => notifications::run(bench, report).await,
             Self::Webhooks => webhooks::run(bench, report).await,
+            Self::Administration => administration::run(bench, report).await,
             Self::Functions => functions::run(bench, report).await,
             Self::Import => import::run(bench, report).await,
             Self::Wide => wide::run(bench, report).await,

@@ -95,6 +95,9 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
         ("GET /v1/teams/policy", none()),
         ("GET /v1/teams/policy/versions", none()),
         ("GET /v1/teams/policy/versions/{version}", none()),
+        ("GET /v1/teams/policy/versions/{version}/undo/plan", none()),
+        ("POST /v1/teams/policy/versions/{version}/undo", none()),
+        ("GET /v1/teams/policy/versions/{version}/undo", none()),
         ("POST /v1/teams/policy/plan", tenant::policy()),
         ("POST /v1/teams/{team}/sync", none()),
         ("POST /v1/teams/sync", none()),
@@ -104,7 +107,7 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
 }
 
 /// `tasan import` and an export of everyone are measured apart. `tasan dev` and `tasan demo` use no other stack.
-pub const COMMANDS: [&str; 19] = [
+pub const COMMANDS: [&str; 23] = [
     "completions bash",
     "status",
     "doctor",
@@ -116,6 +119,10 @@ pub const COMMANDS: [&str; 19] = [
     "export --user {user}",
     "teams status",
     "teams status {team}",
+    "teams list --name 99",
+    "teams versions",
+    "teams diff 1",
+    "teams schema",
     "teams apps",
     "teams changes",
     "teams changes --csv",

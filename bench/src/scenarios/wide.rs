@@ -184,7 +184,10 @@ async fn survey(bench: &Bench, users: usize, teams: usize) -> Result<Survey> {
     let site = Site::start(data, Options { clock, ..tenant.options() }).await?;
     site.tick(Tick::Plan).await?;
     let planning = site.stack.usage.take();
+    site.call(Method::PUT, "/v1/teams/policy", json!({"rules": []})).await?;
     tenant::apply_policy(&site, &tenant).await?;
+    site.call(Method::POST, "/v1/teams/policy/versions/1/undo", Value::Null).await?;
+    site.drained(&tenant::QUEUES).await?;
     // What a request sets off in the background would be charged to the next one.
     site.stack.stop(&Function::ALL);
     let export = export::of_everyone(bench, &site, users).await?;

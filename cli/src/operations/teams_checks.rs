@@ -8,7 +8,7 @@ use super::{
     checks::{Check, State, dead_letters, recurring},
     status::TeamsState,
 };
-use crate::terminal::time;
+use crate::teams::shortfall;
 
 /// A few missed runs.
 const UPKEEP_OVERDUE: SignedDuration = SignedDuration::from_mins(50);
@@ -37,13 +37,32 @@ pub fn of_teams(TeamsState { overview, queues }: &TeamsState) -> Vec<Check> {
     checks.extend(stuck.map(|error| {
         Check::new("Sync", State::Fail, error).mend("It goes on by itself once the app can list the teams.")
     }));
-    let brake = match overview.brake.engaged_at {
-        Some(at) => Check::new("Brake", State::Fail, format!("it has stopped removals since {}", time(at))),
+    checks.push(compliance(overview));
+    checks.extend(overview.policy_too_new.then(|| {
+        Check::new("Policy", State::Fail, shortfall::POLICY_TOO_NEW)
+            .mend("Deploy that release, or apply the policy again.")
+    }));
+    checks.extend(overview.notify_missing.then(|| {
+        Check::new("Notices", State::Fail, "the policy's `notify` user no longer exists")
+            .mend("Name another user in the policy, and apply it.")
+    }));
+    let brake = match shortfall::of_brake(overview) {
+        Some(cause) => Check::new("Brake", State::Fail, cause),
         None => Check::new("Brake", State::Ok, "off"),
     };
-    checks.push(brake.mend("Read `tasan teams changes`, correct the policy if need be, and run `tasan teams resume`."));
+    checks.push(brake.mend("If the policy was wrong, correct it or run `tasan teams rollback` before you resume."));
     checks.push(dead_letters("Teams queues", queues));
     checks
+}
+
+fn compliance(overview: &Overview) -> Check {
+    let state = match shortfall::Unsettled::of(overview) {
+        unsettled if unsettled.failed > 0 => State::Fail,
+        unsettled if unsettled.pending > 0 => State::Warn,
+        _ => return Check::new("Compliance", State::Ok, "no known team is unread or waits for a correction"),
+    };
+    Check::new("Compliance", state, shortfall::of_teams(overview).join("; "))
+        .mend("`tasan teams status` names each cause. An exception in the policy excuses what cannot be corrected.")
 }
 
 fn permissions(are_known: bool, missing: &[String]) -> Check {

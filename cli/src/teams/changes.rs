@@ -4,8 +4,9 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use tasan_platform::http::Listing;
-use tasan_teams::store::{Change, ChangeAction};
+use tasan_teams::model::Change;
 
+use super::show::{self, AppNames};
 use crate::{
     client::Client,
     terminal::{self, time, word},
@@ -13,7 +14,7 @@ use crate::{
 
 const TABLE_ROWS: usize = 50;
 const PAGE: usize = 1000;
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 17] = [
     "at",
     "team",
     "team_name",
@@ -29,6 +30,8 @@ const COLUMNS: [&str; 15] = [
     "outcome",
     "error",
     "request_id",
+    "app_name",
+    "undoes",
 ];
 
 #[derive(clap::Args)]
@@ -71,9 +74,9 @@ pub async fn print(client: &Client, options: Options, json: bool) -> Result<()> 
         wanted -= page.items.len();
         progress.set_message(page.items.last().map(|last| format!("back to {}", time(last.at))).unwrap_or_default());
         match &mut csv {
-            Some(csv) => {
-                progress.suspend(|| page.items.iter().try_for_each(|change| csv.write_record(record(change))))?
-            }
+            Some(csv) => progress.suspend(|| {
+                page.items.iter().try_for_each(|change| csv.write_record(show::csv_record(change, COLUMNS)))
+            })?,
             None => kept.extend(page.items),
         }
         cursor = page.next;
@@ -90,43 +93,17 @@ fn table(changes: &[Change], more: bool) -> String {
         return "No changes.".into();
     }
     let rows = changes.iter().map(|change| {
-        let what = match change.action {
-            ChangeAction::ChangeSetting => format!("~ {}: {} -> {}", change.subject, change.before, change.after),
-            ChangeAction::InstallApp => format!("+ {}", change.subject),
-            ChangeAction::RemoveApp => format!("- {}", change.subject),
-        };
-        [time(change.at), change.team_name.clone(), what, word(&change.rule), word(change.outcome)]
+        let (what, why) = (show::describe_change(change, &AppNames::new()), word(&change.rule));
+        let why = change.undoes.map_or(why, |version| format!("undo of version {version}"));
+        [time(change.at), change.team_name.clone(), what, why, word(change.outcome)]
     });
     let table = terminal::table(["TIME", "TEAM", "CHANGE", "RULE", "OUTCOME"], rows);
     if more { table + "\nThere are older ones: use --limit, --to or --csv." } else { table }
 }
 
-fn record(change: &Change) -> [String; COLUMNS.len()] {
-    let fields = serde_json::to_value(change).unwrap_or_default();
-    COLUMNS.map(|column| inert(word(&fields[column])))
-}
-
-/// A spreadsheet runs a cell that starts like a formula, and anyone can name a team.
-fn inert(cell: String) -> String {
-    let cell = terminal::plain(&cell);
-    if cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
-        format!("'{cell}")
-    } else {
-        cell
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_teams_name_is_never_a_formula() {
-        for name in ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "\r=1"] {
-            assert!(inert(name.into()).starts_with('\''), "{name:?}");
-        }
-        assert_eq!(inert("Sales, North".into()), "Sales, North");
-    }
 
     #[test]
     fn a_time_without_an_offset_is_refused() {

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use reqwest::Method;
 use serde::Serialize;
 use tasan_platform::http::Listing;
 use tasan_teams::{
     api::PlannedTeam,
-    planner::{Finding, Kind},
-    policy::Policy,
+    model::{Finding, Kind},
+    policy::{Exception, Policy},
 };
 
 use super::{
@@ -17,24 +18,29 @@ use super::{
     show::{self, AppNames, describe, teams},
     wait,
 };
-use crate::{client::Client, terminal::plain};
+use crate::{
+    client::Client,
+    terminal::{plain, time},
+};
 
 const TEAMS_SHOWN: usize = 20;
 
 #[derive(Default, Serialize)]
 pub struct Plan {
     pub examined: usize,
+    /// Teams that could not be compared, since their last read failed.
+    pub unread: usize,
     /// Teams in which something would be written.
     pub to_change: usize,
-    /// The teams that differ.
+    /// The teams that differ, first those to change.
     pub teams: Vec<PlannedTeam>,
     pub warnings: Vec<String>,
     #[serde(skip)]
     app_names: AppNames,
 }
 
-fn is_written(finding: &Finding) -> bool {
-    finding.enforced && finding.blocked.is_none()
+fn is_unread(team: &PlannedTeam) -> bool {
+    team.findings.iter().any(|finding| finding.kind == Kind::Unreadable)
 }
 
 impl Plan {
@@ -48,30 +54,60 @@ impl Plan {
             let request = client.request(Method::POST, &["v1", "teams", "policy", "plan"]).json(policy);
             let page: Listing<PlannedTeam> =
                 client.send(request.query(&[("limit", "250"), ("cursor", &after)])).await?;
-            plan.examined += page.items.len();
-            progress.set_position(plan.examined as u64);
-            unused.retain(|rule| !page.items.iter().any(|team| team.rules.contains(rule)));
-            plan.teams.extend(page.items.into_iter().filter(|team| !team.findings.is_empty()));
+            progress.inc(page.items.len() as u64);
+            let (unread, read): (Vec<_>, Vec<_>) = page.items.into_iter().partition(is_unread);
+            plan.unread += unread.len();
+            plan.examined += read.len();
+            unused.retain(|rule| !read.iter().any(|team| team.rules.contains(rule)));
+            plan.teams.extend(read.into_iter().filter(|team| !team.findings.is_empty()));
             cursor = page.next;
         }
         progress.finish_and_clear();
-        plan.teams.sort_by(|a, b| a.name.cmp(&b.name));
-        plan.to_change = plan.count(is_written);
+        plan.teams.iter_mut().for_each(|team| team.findings.sort_by_key(|finding| !finding.is_written()));
+        plan.teams.sort_by_cached_key(|team| (!team.findings[0].is_written(), team.name.clone()));
+        plan.to_change = plan.count(Finding::is_written);
 
         if overview.sync.is_none_or(|sync| sync.finished_at.is_none()) {
             plan.warnings.push("a sync has not finished, so some teams may be missing or out of date".into());
+        }
+        if plan.unread > 0 {
+            let unread = teams(plan.unread);
+            plan.warnings.push(format!("{unread} could not be read, and may change too; see `tasan teams status`"));
         }
         let unseen = policy.apps().into_iter().filter(|app| !plan.app_names.contains_key(app.as_str()));
         let unseen =
             unseen.map(|app| format!("no team has the app {app}; is that its catalog id? See `tasan teams apps`"));
         plan.warnings.extend(unseen.collect::<Vec<_>>());
         plan.warnings.extend(unused.iter().map(|rule| format!("the rule \"{rule}\" matches no team")));
-        let losing = plan.count(|finding| finding.kind == Kind::ForbiddenApp && is_written(finding));
+        plan.warnings.extend(plan.idle_exceptions(policy, overview.now));
+        let losing = plan.count(|finding| finding.kind == Kind::ForbiddenApp && finding.is_written());
         if losing > policy.removal_limit() as usize {
             let limit = policy.removal_limit();
             plan.warnings.push(format!("{losing} teams would lose an app, so the brake will stop after {limit}"));
         }
         Ok(plan)
+    }
+
+    fn idle_exceptions(&self, policy: &Policy, now: Timestamp) -> Vec<String> {
+        let warning = |Exception { team, subject, until, .. }: &Exception| {
+            let mut findings = self.teams.iter().filter(|it| it.id == *team).flat_map(|team| &team.findings);
+            if *until <= now {
+                Some(format!("the exception for {subject} in {team} ended at {}", time(*until)))
+            } else if findings.any(|finding| finding.subject.eq_ignore_ascii_case(subject)) {
+                None
+            } else {
+                Some(format!("the exception for {subject} in {team} excuses nothing at present"))
+            }
+        };
+        policy.exceptions.iter().filter_map(warning).collect()
+    }
+
+    /// Fails if the plan says nothing, and as a `gate` unless it shows that nothing would change.
+    pub fn judge(&self, gate: bool) -> Result<()> {
+        ensure!(self.examined > 0, "no team was compared, so this plan says nothing; see `tasan teams status`");
+        ensure!(!gate || self.to_change == 0, "{} would change", teams(self.to_change));
+        ensure!(!gate || self.unread == 0, "{} could not be read, and may change", teams(self.unread));
+        Ok(())
     }
 
     fn count(&self, test: impl Fn(&Finding) -> bool) -> usize {
@@ -96,7 +132,7 @@ impl Plan {
         let (examined, differing, changing) = (teams(self.examined), self.teams.len(), self.to_change);
         lines
             .push(format!("\n{examined} compared: {differing} off policy, {changing} to change. Nothing was written."));
-        lines.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
+        lines.extend(self.warnings.iter().map(|warning| format!("warning: {}", plain(warning))));
         lines.join("\n").trim_start().to_owned()
     }
 }

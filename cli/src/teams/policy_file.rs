@@ -2,8 +2,11 @@ use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 use tasan_platform::http::{MAX_BODY_BYTES, parse_json};
 use tasan_teams::policy::Policy;
+use toml::de::{DeTable, DeValue};
 
 pub fn read(path: &Path) -> Result<Policy> {
     let read = || {
@@ -13,7 +16,7 @@ pub fn read(path: &Path) -> Result<Policy> {
         ensure!(text.len() <= MAX_BODY_BYTES, "larger than the limit of 1 MiB");
         let text = text.trim_start_matches('\u{feff}');
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            checked(parse_json(text.as_bytes())?)
+            parse_json_file(text)
         } else {
             parse_toml(text)
         }
@@ -22,7 +25,32 @@ pub fn read(path: &Path) -> Result<Policy> {
 }
 
 pub fn parse_toml(text: &str) -> Result<Policy> {
-    checked(toml::from_str(text)?)
+    let mut document = DeTable::parse(text)?;
+    document.get_mut().iter_mut().for_each(|(_, value)| quote_times(value.get_mut()));
+    let policy = Policy::deserialize(toml::Deserializer::from(document)).map_err(|mut error| {
+        error.set_input(Some(text));
+        error
+    });
+    checked(policy?)
+}
+
+/// TOML has a type for times, where JSON has text.
+fn quote_times(value: &mut DeValue) {
+    match value {
+        DeValue::Datetime(time) => *value = DeValue::String(time.to_string().into()),
+        DeValue::Array(items) => items.iter_mut().for_each(|item| quote_times(item.get_mut())),
+        DeValue::Table(fields) => fields.iter_mut().for_each(|(_, field)| quote_times(field.get_mut())),
+        _ => {}
+    }
+}
+
+fn parse_json_file(text: &str) -> Result<Policy> {
+    // An editor finds the schema through this field.
+    let mut fields: Map<String, Value> = serde_json::from_str(text).unwrap_or_default();
+    match fields.remove("$schema") {
+        Some(_) => checked(parse_json(&serde_json::to_vec(&fields)?)?),
+        None => checked(parse_json(text.as_bytes())?),
+    }
 }
 
 fn checked(policy: Policy) -> Result<Policy> {
@@ -53,6 +81,26 @@ mod tests {
             let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
             assert_eq!(saved_as(name, &text).as_ref(), Ok(&clean));
             assert_eq!(saved_as(name, utf16).as_ref(), Ok(&clean));
+        }
+    }
+
+    #[test]
+    fn letter_case_a_schema_line_and_quotes_around_a_time_change_nothing() {
+        let clean = parse_toml(TOML).unwrap();
+        assert_eq!(parse_toml(&TOML.replace("enforce", "ENFORCE")).unwrap(), clean);
+        assert_eq!(saved_as("p.json", JSON.replacen('{', r#"{"$schema": "policy.schema.json", "#, 1)), Ok(clean));
+
+        let until = |until: &str| {
+            let team = tasan_fake_graph::team_id(0);
+            let exception = format!("[[exceptions]]\nteam = '{team}'\nsubject = 'guests'\nreason = 'audit'");
+            saved_as("p.toml", format!("{TOML}{exception}\nuntil = {until}"))
+                .map(|it| it.exceptions[0].until.to_string())
+        };
+        for instant in ["2027-06-01T03:00:00+03:00", "'2027-06-01T00:00:00Z'"] {
+            assert_eq!(until(instant).unwrap(), "2027-06-01T00:00:00Z");
+        }
+        for unclear in ["2027-06-01", "2027-06-01T00:00:00"] {
+            assert!(until(unclear).is_err_and(|error| error.contains("line 9") && error.contains("with an offset")));
         }
     }
 

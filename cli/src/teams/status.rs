@@ -3,39 +3,49 @@ use tasan_platform::http::Listing;
 use tasan_teams::{
     TeamId,
     api::{Overview, TeamView},
-    store::Status,
+    model::Approval,
+    policy::Mode,
 };
 
-use super::show::{self, AppNames, describe};
+use super::{
+    shortfall,
+    show::{self, AppNames, describe},
+};
 use crate::{
     client::Client,
     terminal::{self, plain, row, time, word},
 };
 
-const BLOCKED_SHOWN: &str = "10";
+const TROUBLED_SHOWN: &str = "10";
 
 pub async fn overview(client: &Client) -> Result<Overview> {
     client.get(&["v1", "teams", "status"], &[]).await
 }
 
-pub async fn print_overview(client: &Client, json: bool) -> Result<()> {
+pub async fn print_overview(client: &Client, json: bool) -> Result<Overview> {
     let overview = overview(client).await?;
     let mut text = render_overview(&overview);
-    if !json && overview.counts.get(&Status::Blocked) > Some(&0) {
-        let query = [("status", "blocked"), ("limit", BLOCKED_SHOWN)];
-        let blocked: Listing<TeamView> = client.get(&["v1", "teams"], &query).await?;
+    if !json && overview.unreadable + overview.failing > 0 {
+        let query = [("in_trouble", "true"), ("limit", TROUBLED_SHOWN)];
+        let troubled: Listing<TeamView> = client.get(&["v1", "teams"], &query).await?;
         let names = show::app_names(client).await?;
-        text += if blocked.next.is_some() { "\n\nThe first blocked teams:" } else { "\n\nBlocked:" };
-        text.extend(blocked.items.iter().map(|team| format!("\n{}", render_findings(team, &names))));
+        text += match troubled.next {
+            Some(_) => "\n\nThe first teams in trouble (`tasan teams list --in-trouble` has all):",
+            None => "\n\nIn trouble:",
+        };
+        text.extend(troubled.items.iter().map(|team| format!("\n{}", render_findings(team, &names))));
     }
-    terminal::print(json, &overview, || text)
+    terminal::print(json, &overview, || text)?;
+    Ok(overview)
 }
 
-pub async fn print_team(client: &Client, team: &TeamId, json: bool) -> Result<()> {
+pub async fn print_team(client: &Client, team: &TeamId, json: bool) -> Result<TeamView> {
     let team: TeamView = client.get(&["v1", "teams", team.as_str()], &[]).await?;
     let mut lines = vec![render_findings(&team, &show::app_names(client).await?), String::new()];
     lines.push(row("Status", word(team.status)));
     lines.push(row("Rules", if team.rules.is_empty() { "none".into() } else { team.rules.join(", ") }));
+    lines.extend(team.owners.map(|owners| row("Owners", owners.to_string())));
+    lines.extend(team.guests.map(|guests| row("Guests", guests.to_string())));
     lines.extend(team.policy_version.map(|version| row("Policy", format!("version {version}"))));
     lines.extend(team.checked_at.map(|at| row("Checked", time(at))));
     lines.extend(
@@ -43,7 +53,8 @@ pub async fn print_team(client: &Client, team: &TeamId, json: bool) -> Result<()
             .iter()
             .map(|trouble| row("Retrying", format!("since {}: {}", time(trouble.since), trouble.error))),
     );
-    terminal::print(json, &team, || lines.join("\n"))
+    terminal::print(json, &team, || lines.join("\n"))?;
+    Ok(team)
 }
 
 pub async fn print_apps(client: &Client, json: bool) -> Result<()> {
@@ -61,11 +72,16 @@ fn render_findings(team: &TeamView, names: &AppNames) -> String {
 pub fn render_overview(overview: &Overview) -> String {
     let counts = overview.counts.iter().filter(|(_, count)| **count > 0);
     let counts: Vec<_> = counts.map(|(status, count)| format!("{count} {}", status.name())).collect();
-    let policy = overview.policy_version.map(|version| format!("version {version}, mode {}", word(overview.mode)));
-    let sync = overview.sync.as_ref().map(|sync| match (&sync.error, sync.finished_at) {
-        (Some(error), _) => format!("stuck: {error}"),
-        (None, Some(at)) => format!("{} at {}", show::teams(sync.checked), time(at)),
-        (None, None) => format!("running since {}, {} so far", time(sync.started_at), show::teams(sync.checked)),
+    let policy = overview.policy_version.map(|version| format!("version {version}, {}", enforcement(overview)));
+    let sync = overview.sync.as_ref().map(|sync| {
+        let unread = if sync.unread > 0 { format!(", {} NOT read", sync.unread) } else { String::new() };
+        let read = format!("{} read{unread}", show::teams(sync.checked));
+        match (&sync.error, sync.finished_at) {
+            (Some(error), None) => format!("stuck: {error}"),
+            (Some(error), Some(at)) => format!("ended at {}: {read}; teams may be missing: {error}", time(at)),
+            (None, Some(at)) => format!("ended at {}: {read}", time(at)),
+            (None, None) => format!("running since {}: {read} so far", time(sync.started_at)),
+        }
     });
     let graph = overview.graph.as_ref().map(|graph| match &graph.error {
         Some(error) => format!("FAILING: {error}"),
@@ -73,9 +89,11 @@ pub fn render_overview(overview: &Overview) -> String {
     });
     let brake = &overview.brake;
     let brake = match (brake.engaged_at, &brake.approval) {
-        (Some(at), _) => format!("ENGAGED since {}; check `tasan teams changes`, then `tasan teams resume`", time(at)),
-        (None, Some(approval)) => format!("lifted by {} until {}", approval.by, time(approval.until)),
-        (None, None) => format!("off; {} of {} teams have lost an app this hour", brake.teams_this_hour, brake.limit),
+        (Some(_), _) => format!("ENGAGED: {}", shortfall::of_brake(overview).unwrap_or_default()),
+        (None, Some(Approval { by, policy_version, until })) => {
+            format!("lifted for version {policy_version} by {by} until {}", time(*until))
+        }
+        (None, None) => format!("off; {} of {} teams counted this hour", brake.counted, brake.limit),
     };
     let live = overview.subscriptions.iter().filter(|watch| watch.is_live(overview.now)).count();
     let mut lines = vec![
@@ -89,5 +107,17 @@ pub fn render_overview(overview: &Overview) -> String {
     let failing = overview.subscriptions.iter().filter_map(|watch| Some((&watch.resource, watch.error.as_ref()?)));
     lines.extend(failing.map(|(resource, error)| row("", format!("{resource}: {error}"))));
     lines.extend(overview.missing_permissions.iter().map(|permission| row("Not granted", permission.clone())));
+    lines.extend(overview.notify_missing.then(|| row("Notify", "the policy's user no longer exists".into())));
     lines.join("\n")
+}
+
+/// What writes, which the policy's own mode does not tell.
+fn enforcement(overview: &Overview) -> String {
+    let rules = overview.enforced_rules.join(", ");
+    match overview.mode {
+        _ if overview.policy_too_new => "saved by a later release, so nothing is enforced".into(),
+        _ if rules.is_empty() => "only reports".into(),
+        Mode::Enforce => format!("enforces {rules}"),
+        Mode::Report => format!("enforces {rules}, and otherwise only reports"),
+    }
 }

@@ -4,19 +4,25 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
+use jiff::Timestamp;
 use reqwest::StatusCode;
 use serde_json::json;
 use tasan_teams::{
     TeamId,
     api::{Overview, SyncRequest, TeamView},
-    store::Status,
+    model::{Kind, Status, UndoProgress},
 };
 use tokio::time::{Instant, sleep};
 
-use super::overview;
-use crate::client::{Client, Problem};
+use super::{overview, shortfall::Unsettled};
+use crate::{
+    client::{Client, Problem},
+    terminal::plain,
+};
 
 const POLL: Duration = Duration::from_millis(500);
+/// Long enough for the first retry of a call that failed.
+const ONE_RETRY: Duration = Duration::from_secs(6);
 /// How long to wait for work to begin, or for an error to pass.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -24,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Wait {
     /// Return at once; the work goes on in the stack
     #[arg(long)]
-    no_wait: bool,
+    pub no_wait: bool,
 }
 
 /// It is drawn only on a terminal.
@@ -36,6 +42,44 @@ pub fn bar(label: &'static str, teams: u64) -> ProgressBar {
 
 pub fn team_count(overview: &Overview) -> u64 {
     Status::EXISTING.iter().filter_map(|status| overview.counts.get(status)).sum::<i64>().unsigned_abs()
+}
+
+/// Waits for the reads that confirm the writes, for as long as things get better.
+async fn until_settled(client: &Client) -> Result<()> {
+    let (mut fewest, mut better_at) = (i64::MAX, Instant::now());
+    loop {
+        let Unsettled { pending, failed } = Unsettled::of(&overview(client).await?);
+        if pending + failed < fewest {
+            (fewest, better_at) = (pending + failed, Instant::now());
+        }
+        if pending + failed == 0 || better_at.elapsed() > if pending > 0 { PATIENCE } else { ONE_RETRY } {
+            return Ok(());
+        }
+        sleep(POLL).await;
+    }
+}
+
+/// Follows the undo at `path` that was asked for at `requested_at`.
+pub async fn for_undo(client: &Client, path: &[&str], requested_at: Timestamp) -> Result<()> {
+    let (progress, began) = (bar("Reversing", 0), Instant::now());
+    loop {
+        sleep(POLL).await;
+        let undo = match client.get::<UndoProgress>(path, &[]).await {
+            Err(error) if error.downcast_ref::<Problem>().is_some_and(|it| it.status == StatusCode::NOT_FOUND) => None,
+            answer => Some(answer?).filter(|undo| undo.started_at >= requested_at),
+        };
+        match undo {
+            Some(undo) if undo.finished_at.is_some() => break,
+            Some(undo) => {
+                progress.set_length(undo.found as u64);
+                progress.set_position(undo.done as u64);
+            }
+            None if began.elapsed() > PATIENCE => bail!("the undo is queued, but has not begun; see `tasan doctor`"),
+            None => {}
+        }
+    }
+    progress.finish_and_clear();
+    until_settled(client).await
 }
 
 impl Wait {
@@ -55,7 +99,7 @@ impl Wait {
                 Some(sync) if sync.finished_at.is_some() => break,
                 Some(sync) => {
                     progress.set_length(known.max(sync.found as u64));
-                    progress.set_position(sync.checked as u64);
+                    progress.set_position((sync.checked + sync.unread) as u64);
                     sync.error
                 }
                 None => Some("it has not begun".into()),
@@ -69,7 +113,7 @@ impl Wait {
             }
         }
         progress.finish_and_clear();
-        Ok(())
+        until_settled(client).await
     }
 
     /// Asks for a sync of one team. True once the team has been read again.
@@ -83,8 +127,15 @@ impl Wait {
         loop {
             sleep(POLL).await;
             let cause = match client.get::<TeamView>(&path, &[]).await {
-                Ok(team) if team.checked_at >= Some(request.requested_at) => return Ok(true),
-                Ok(team) => team.retrying.map_or("it is still waiting for its turn".into(), |trouble| trouble.error),
+                Ok(team) => {
+                    let is_read = team.checked_at >= Some(request.requested_at);
+                    if is_read && (team.status != Status::Unchecked || began.elapsed() > PATIENCE) {
+                        return Ok(true);
+                    }
+                    let unreadable = team.findings.into_iter().find(|finding| finding.kind == Kind::Unreadable);
+                    let error = team.retrying.map(|trouble| trouble.error).or(unreadable.and_then(|it| it.detail));
+                    error.map_or("it is still waiting for its turn".into(), |error| plain(&error))
+                }
                 Err(error) => match error.downcast::<Problem>()? {
                     problem if problem.status == StatusCode::NOT_FOUND => problem.detail,
                     problem => return Err(problem.into()),

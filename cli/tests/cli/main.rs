@@ -5,4 +5,5 @@ mod memory;
 mod operations;
 mod restart;
 mod served;
+mod teams;
 mod transfer;

@@ -1,25 +1,22 @@
 //! What happens around every call: the token check, the limits, injected faults and the bookkeeping.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use axum::{
     Json,
     response::{IntoResponse, Response},
 };
 use http::{HeaderMap, StatusCode};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::json;
 
-use crate::{FakeGraph, Tenant};
-
-const PER_TEAM: usize = 4;
+use crate::{FakeGraph, Tenant, limits::Limits, permissions::Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
     Token,
+    SigningKeys,
+    ReadCatalog,
     ListTeams,
     ReadTeam,
     ListApps,
@@ -34,6 +31,10 @@ pub enum Operation {
 }
 
 impl Operation {
+    fn is_of_the_token_service(self) -> bool {
+        matches!(self, Self::Token | Self::SigningKeys)
+    }
+
     pub fn writes_team(self) -> bool {
         matches!(self, Self::PatchTeam | Self::Install | Self::Uninstall)
     }
@@ -63,6 +64,8 @@ pub enum Fault {
     Ignore,
     /// Answers 200 with a body that is not JSON.
     Garbage,
+    /// Gives the last page of a list a link to its first.
+    Circle,
     Hang,
     Slow(Duration),
 }
@@ -87,14 +90,14 @@ pub(crate) struct Traffic {
     pub counters: Counters,
     pub log: Vec<Call>,
     running: BTreeMap<String, u32>,
-    /// The accepted calls of the last second.
-    recent: VecDeque<Call>,
+    limits: Limits,
 }
 
 impl Traffic {
     fn begin(&mut self, call: &Call) {
         let counters = &mut self.counters;
-        *(if call.operation == Operation::Token { &mut counters.tokens } else { &mut counters.calls }) += 1;
+        counters.tokens += u64::from(call.operation == Operation::Token);
+        counters.calls += u64::from(!call.operation.is_of_the_token_service());
         counters.team_reads += u64::from(call.operation == Operation::ReadTeam);
         counters.team_writes += u64::from(call.operation.writes_team());
         if let Some(team) = &call.team {
@@ -104,22 +107,11 @@ impl Traffic {
             counters.most_teams_at_once = counters.most_teams_at_once.max(self.running.len());
         }
     }
-
-    fn has_room(&mut self, call: &Call, rate: usize) -> bool {
-        while self.recent.front().is_some_and(|old| old.began <= call.began - SignedDuration::from_secs(1)) {
-            self.recent.pop_front();
-        }
-        let deletes = |call: &Call| call.operation == Operation::Uninstall;
-        let alike = self.recent.iter().filter(|other| deletes(other) == deletes(call)).count();
-        let same_team = self.recent.iter().filter(|other| call.team.is_some() && other.team == call.team).count();
-        let room = alike < if deletes(call) { rate.div_ceil(2) } else { rate } && same_team < PER_TEAM;
-        if room {
-            self.recent.push_back(call.clone());
-        }
-        self.counters.throttled += u64::from(!room);
-        room
-    }
 }
+
+/// The last page of a list as [`Fault::Circle`] gives it.
+#[derive(Clone)]
+pub(crate) struct Circular(pub serde_json::Value);
 
 /// Ends a call in the books, also when its caller hangs up.
 struct Running<'a> {
@@ -142,16 +134,22 @@ impl Drop for Running<'_> {
 }
 
 impl Tenant {
+    pub(crate) fn token(&self, headers: &HeaderMap) -> Option<&Token> {
+        self.tokens.get(headers.get("authorization")?.to_str().ok()?.strip_prefix("Bearer ")?)
+    }
+
     fn fault_for(&mut self, call: &Call, headers: &HeaderMap) -> Option<Fault> {
-        if call.operation != Operation::Token {
-            let token = headers.get("authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-            if token.and_then(|token| self.tokens.get(token)).is_none_or(|end| *end <= call.began) {
-                return Some(Fault::Status(401));
+        if !call.operation.is_of_the_token_service() {
+            match self.token(headers).filter(|token| call.began < token.ends) {
+                None => return Some(Fault::Status(401)),
+                Some(token) if !token.allows(call) => return Some(Fault::Status(403)),
+                Some(_) => {}
             }
         }
         // Subscriptions and tokens have limits of their own, far above what tasan asks.
-        let limited = self.options.rate > 0 && (call.team.is_some() || call.operation == Operation::ListTeams);
-        if limited && !self.traffic.has_room(call, self.options.rate as usize) {
+        let limited = call.team.is_some() || matches!(call.operation, Operation::ListTeams | Operation::ReadCatalog);
+        if limited && self.options.rate > 0 && !self.traffic.limits.admit(call, self.options.rate as usize) {
+            self.traffic.counters.throttled += 1;
             return Some(Fault::Throttle(1.0));
         }
         self.faults.as_mut().and_then(|rule| rule(call))
@@ -189,6 +187,10 @@ impl FakeGraph {
                 refusal(status, "The call failed.")
             }
             Some(Fault::Ignore) => StatusCode::NO_CONTENT.into_response(),
+            Some(Fault::Circle) => {
+                let mut response = work.await;
+                response.extensions_mut().remove::<Circular>().map_or(response, |page| Json(page.0).into_response())
+            }
             Some(Fault::Garbage) => "<html>Service unavailable</html>".into_response(),
             Some(Fault::Hang) => std::future::pending().await,
         };

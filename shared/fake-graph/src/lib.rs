@@ -5,6 +5,9 @@
 
 mod calls;
 mod control;
+mod encryption;
+mod limits;
+mod permissions;
 mod routes;
 mod subscriptions;
 mod team;
@@ -17,9 +20,10 @@ use std::{
 
 use axum::Router;
 use jiff::Timestamp;
-use tasan_platform::{Clock, Transport, lock};
+use tasan_base::{Clock, Transport, lock};
 
 pub use calls::{Call, Counters, Fault, Operation};
+pub use encryption::{encrypted_app_notification, validation_claims, validation_token};
 pub use subscriptions::Subscription;
 pub use team::{FakeTeam, app_notification, installation_id, team_id, team_notification};
 
@@ -29,7 +33,8 @@ pub const TENANT_ID: &str = "7e4a4700-0000-4000-8000-000000000001";
 pub struct Options {
     /// How long each call takes.
     pub latency: Duration,
-    /// Requests a second for the tenant; half as many deletions, and four for one team. 0 lifts every limit.
+    /// Requests a second for the tenant, of which 83% can be sustained. Deletions get half as many, one team four, and
+    /// one team's apps one. 0 lifts every limit.
     pub rate: u32,
     /// The most items on one page of any list.
     pub page_size: usize,
@@ -37,7 +42,13 @@ pub struct Options {
     pub keep_calls: bool,
     /// Whether changes are announced to subscribers.
     pub notify: bool,
-    /// The application permissions that tokens name.
+    /// For how long reads show a team as it was before a write.
+    pub lag: Duration,
+    /// Whether an installation's id hides its team. Graph does not promise that it can be decoded.
+    pub opaque_ids: bool,
+    /// The resource-specific permissions that apps ask for, by catalog id.
+    pub consent: BTreeMap<String, Vec<String>>,
+    /// The application permissions that new tokens get. Every call checks its token's.
     pub permissions: Vec<String>,
     /// Where paging links point, in place of the host that was asked.
     pub link_base: Option<String>,
@@ -45,14 +56,23 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let permissions =
-            ["TeamSettings.ReadWrite.All", "TeamsAppInstallation.ReadWriteForTeam.All", "TeamMember.Read.All"];
+        let permissions = [
+            "TeamSettings.Read.All",
+            "TeamSettings.ReadWrite.All",
+            "TeamsAppInstallation.ReadWriteForTeam.All",
+            "TeamsAppInstallation.ReadWriteAndConsentForTeam.All",
+            "TeamMember.Read.All",
+            "AppCatalog.Read.All",
+        ];
         Self {
             latency: Duration::ZERO,
             rate: 30,
             page_size: 100,
             keep_calls: false,
             notify: true,
+            lag: Duration::ZERO,
+            opaque_ids: false,
+            consent: [(FakeTeam::STANDUP.into(), vec!["ChannelMessage.Read.Group".into()])].into(),
             permissions: permissions.map(str::to_owned).into(),
             link_base: None,
         }
@@ -66,8 +86,9 @@ struct Tenant {
     options: Options,
     teams: BTreeMap<String, FakeTeam>,
     subscriptions: Vec<Subscription>,
-    /// When each token that was handed out ends.
-    tokens: BTreeMap<String, Timestamp>,
+    /// What reads show of a team that was just written to, each until its instant.
+    lagging: BTreeMap<String, Vec<(Timestamp, FakeTeam)>>,
+    tokens: BTreeMap<String, permissions::Token>,
     outbox: VecDeque<subscriptions::Notification>,
     transport: Option<Arc<dyn Transport>>,
     faults: Option<FaultRule>,
@@ -76,6 +97,11 @@ struct Tenant {
 }
 
 impl Tenant {
+    fn shown(&self, id: &str, now: Timestamp) -> Option<&FakeTeam> {
+        let earlier = self.lagging.get(id).into_iter().flatten().find(|(until, _)| now < *until);
+        earlier.map(|(_, team)| team).or(self.teams.get(id))
+    }
+
     fn new_id(&mut self) -> String {
         self.serial += 1;
         format!("f4ce0000-0000-4000-8000-{:012x}", self.serial)
@@ -145,10 +171,12 @@ impl FakeGraph {
     }
 
     pub fn create(&self, id: &str, team: FakeTeam) {
+        self.tenant().lagging.remove(id);
         self.replace(&mut self.tenant(), id, Some(team), true);
     }
 
     pub fn delete(&self, id: &str) {
+        self.tenant().lagging.remove(id);
         self.replace(&mut self.tenant(), id, None, true);
     }
 
@@ -164,6 +192,11 @@ impl FakeGraph {
 
     pub fn team(&self, id: &str) -> Option<FakeTeam> {
         self.tenant().teams.get(id).cloned()
+    }
+
+    /// The team as a read would show it now.
+    pub fn shown(&self, id: &str) -> Option<FakeTeam> {
+        self.tenant().shown(id, self.clock.now()).cloned()
     }
 
     pub fn count_teams(&self, test: impl Fn(&FakeTeam) -> bool) -> usize {
@@ -182,6 +215,8 @@ impl FakeGraph {
     fn edit(&self, tenant: &mut Tenant, id: &str, announce: bool, change: impl FnOnce(&mut FakeTeam)) -> bool {
         let Some(mut team) = tenant.teams.get(id).cloned() else { return false };
         change(&mut team);
+        // A user's change is announced only once reads show it.
+        tenant.lagging.remove(id);
         self.replace(tenant, id, Some(team), announce);
         true
     }

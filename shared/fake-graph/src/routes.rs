@@ -8,15 +8,18 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{delete, get, post},
 };
-use base64::{
-    Engine,
-    prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
-};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{HeaderMap, StatusCode, request::Parts};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::{FakeGraph, FakeTeam, Operation, Options, calls::refusal, subscriptions, team};
+use crate::{
+    FakeGraph, FakeTeam, Operation, Options,
+    calls::{Circular, refusal},
+    encryption,
+    permissions::{CONSENT, Token},
+    subscriptions, team,
+};
 
 const TOKEN_LIFE: i64 = 3599;
 
@@ -25,6 +28,8 @@ type Fake = State<FakeGraph>;
 pub(crate) fn router(fake: FakeGraph) -> Router {
     Router::new()
         .route("/{tenant}/oauth2/v2.0/token", post(token))
+        .route("/common/discovery/v2.0/keys", get(signing_keys))
+        .route("/v1.0/appCatalogs/teamsApps", get(read_catalog))
         .route("/v1.0/teams", get(list_teams))
         .route("/v1.0/teams/{team}", get(read_team).patch(patch_team))
         .route("/v1.0/teams/{team}/members", get(list_members))
@@ -46,10 +51,40 @@ async fn token(State(fake): Fake, headers: HeaderMap, Form(form): Form<BTreeMap<
         let mut tenant = fake.tenant();
         let claims = json!({"uti": tenant.new_id(), "roles": tenant.options.permissions});
         let token = format!("e30.{}.fake", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()));
-        tenant.tokens.insert(token.clone(), fake.clock.now() + SignedDuration::from_secs(TOKEN_LIFE));
+        let (client_id, permissions) = (field("client_id").to_owned(), tenant.options.permissions.clone());
+        let ends = fake.clock.now() + SignedDuration::from_secs(TOKEN_LIFE);
+        tenant.tokens.insert(token.clone(), Token { client_id, permissions, ends });
         Json(json!({"token_type": "Bearer", "expires_in": TOKEN_LIFE, "access_token": token})).into_response()
     };
     fake.serve(fake.call(Operation::Token, None, None), &headers, work).await
+}
+
+async fn signing_keys(State(fake): Fake, headers: HeaderMap) -> Response {
+    let work = async { Json(encryption::signing_keys()).into_response() };
+    fake.serve(fake.call(Operation::SigningKeys, None, None), &headers, work).await
+}
+
+/// What an app asks for, as its definition shows it and as an install must repeat it.
+fn permissions_asked(options: &Options, app: &str) -> Vec<Value> {
+    let asked = options.consent.get(app).into_iter().flatten();
+    asked.map(|name| json!({"permissionValue": name, "permissionType": "application"})).collect()
+}
+
+async fn read_catalog(State(fake): Fake, request: Parts) -> Response {
+    let work = async {
+        let filter = parameter(&request, "$filter").unwrap_or_default();
+        let Some(app) = filter.strip_prefix("id eq '").and_then(|rest| rest.strip_suffix('\'')) else {
+            return refusal(400, "Only a filter by id is served here.");
+        };
+        let mut entry = json!({"id": app});
+        if parameter(&request, "$expand").is_some_and(|expand| expand.contains("authorization")) {
+            let set = json!({"resourceSpecificPermissions": permissions_asked(&fake.tenant().options, app)});
+            let version = json!({"publishingState": "published", "authorization": {"requiredPermissionSet": set}});
+            entry["appDefinitions"] = json!([version]);
+        }
+        Json(json!({"value": [entry]})).into_response()
+    };
+    fake.serve(fake.call(Operation::ReadCatalog, None, None), &request.headers, work).await
 }
 
 fn parameter(request: &Parts, name: &str) -> Option<String> {
@@ -64,14 +99,17 @@ pub(crate) fn page(options: &Options, request: &Parts, items: impl Iterator<Item
     let mut rest = items.skip_while(|(key, _)| *key <= after).peekable();
     let (keys, value): (Vec<_>, Vec<_>) = rest.by_ref().take(options.page_size.min(top)).unzip();
     let mut body = json!({"value": value});
-    if let Some(last) = keys.last().filter(|_| rest.peek().is_some()) {
-        let mut query = url::form_urlencoded::Serializer::new(String::new());
-        let kept = ["$top", "$expand"].into_iter().filter_map(|name| Some((name, parameter(request, name)?)));
-        let query = query.extend_pairs(kept).append_pair("$skiptoken", last).finish();
-        let base = options.link_base.clone().unwrap_or_else(|| origin(request));
-        body["@odata.nextLink"] = json!(format!("{base}{}?{query}", request.uri.path()));
+    let more = keys.last().filter(|_| rest.peek().is_some());
+    let mut query = url::form_urlencoded::Serializer::new(String::new());
+    let kept = ["$top", "$expand"].into_iter().filter_map(|name| Some((name, parameter(request, name)?)));
+    let query = query.extend_pairs(kept).extend_pairs(more.map(|last| ("$skiptoken", last))).finish();
+    let base = options.link_base.clone().unwrap_or_else(|| origin(request));
+    let unlinked = more.is_none().then(|| body.clone());
+    body["@odata.nextLink"] = json!(format!("{base}{}?{query}", request.uri.path()));
+    match unlinked {
+        Some(last_page) => (axum::Extension(Circular(body)), Json(last_page)).into_response(),
+        None => Json(body).into_response(),
     }
-    Json(body).into_response()
 }
 
 /// The address that the caller used, with any prefix under which the router is nested.
@@ -114,7 +152,9 @@ impl FakeGraph {
     ) -> Response {
         let work = async {
             let tenant = self.tenant();
-            tenant.teams.get(&id.to_lowercase()).map_or_else(no_team, |team| answer(&tenant.options, team))
+            tenant
+                .shown(&id.to_lowercase(), self.clock.now())
+                .map_or_else(no_team, |team| answer(&tenant.options, team))
         };
         self.serve(self.call(operation, Some(id), None), &request.headers, work).await
     }
@@ -127,8 +167,17 @@ impl FakeGraph {
         change: impl FnOnce(&mut FakeTeam) -> Response,
     ) -> Response {
         let work = async {
-            let mut response = no_team();
-            self.change(&id.to_lowercase(), |team| response = if team.archived { archived() } else { change(team) });
+            let (mut tenant, id, now) = (self.tenant(), id.to_lowercase(), self.clock.now());
+            let Some(before) = tenant.teams.get(&id).cloned() else { return no_team() };
+            let mut team = before.clone();
+            let response = if team.archived { archived() } else { change(&mut team) };
+            if !tenant.options.lag.is_zero() {
+                let until = now + tenant.options.lag;
+                let earlier = tenant.lagging.entry(id.clone()).or_default();
+                earlier.retain(|(until, _)| now < *until);
+                earlier.push((until, before));
+            }
+            self.replace(&mut tenant, &id, Some(team), true);
             response
         };
         self.serve(self.call(operation, Some(id), Some(subject.to_owned())), headers, work).await
@@ -151,7 +200,8 @@ async fn list_apps(State(fake): Fake, Path(id): Path<String>, request: Parts) ->
     let answer = |options: &Options, team: &FakeTeam| match team.archived {
         true => archived(),
         false => {
-            page(options, &request, team.apps.iter().map(|app| (app.clone(), team::installation(&id, app, expanded))))
+            let entry = |app| team::installation(options.installation_id(&id, app), app, expanded);
+            page(options, &request, team.apps.iter().map(|app| (app.clone(), entry(app))))
         }
     };
     fake.read(Operation::ListApps, &id, &request, answer).await
@@ -173,9 +223,17 @@ async fn patch_team(
 async fn install(State(fake): Fake, Path(id): Path<String>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
     let bound = body["teamsApp@odata.bind"].as_str().and_then(|url| url.split_once("/v1.0/appCatalogs/teamsApps/"));
     let app = bound.map_or("", |(_, app)| app);
+    let asked = permissions_asked(&fake.tenant().options, app);
+    let given = body["consentedPermissionSet"]["resourceSpecificPermissions"].as_array().cloned().unwrap_or_default();
+    let may_consent = fake.tenant().token(&headers).is_some_and(|token| token.has(CONSENT));
     let change = |team: &mut FakeTeam| {
         if app.is_empty() {
             refusal(400, "teamsApp@odata.bind names no app.")
+        } else if given.len() != asked.len() || asked.iter().any(|permission| !given.contains(permission)) {
+            let error = json!({"code": "ResourceSpecificPermissionsMismatch", "message": "The permissions differ."});
+            (StatusCode::BAD_REQUEST, Json(json!({"error": error}))).into_response()
+        } else if !given.is_empty() && !may_consent {
+            refusal(403, "The caller may not consent.")
         } else if team.owners == 0 {
             refusal(502, "Failed to execute backend request.")
         } else if team.apps.insert(app.to_owned()) {
@@ -192,8 +250,8 @@ async fn uninstall(
     Path((id, installation)): Path<(String, String)>,
     headers: HeaderMap,
 ) -> Response {
-    let decoded = BASE64_STANDARD.decode(installation).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let app = decoded.as_deref().and_then(|text| text.strip_prefix(&format!("{id}##"))).unwrap_or_default();
+    let app = fake.tenant().installed_as(&id, &installation, fake.clock.now()).unwrap_or_default();
+    let app = app.as_str();
     let change = |team: &mut FakeTeam| {
         if app.is_empty() {
             refusal(400, "That is not an installation id.")
@@ -206,4 +264,16 @@ async fn uninstall(
         }
     };
     fake.write(Operation::Uninstall, (&id, app), &headers, change).await
+}
+
+impl crate::Tenant {
+    /// The app of an installation's id. One that was removed a moment ago still has its id.
+    fn installed_as(&self, team: &str, installation: &str, now: jiff::Timestamp) -> Option<String> {
+        if self.options.opaque_ids {
+            let mut apps = self.teams.get(team).into_iter().chain(self.shown(team, now)).flat_map(|team| &team.apps);
+            return apps.find(|app| self.options.installation_id(team, app) == installation).cloned();
+        }
+        let decoded = String::from_utf8(base64::prelude::BASE64_STANDARD.decode(installation).ok()?).ok()?;
+        decoded.strip_prefix(&format!("{team}##")).map(str::to_owned)
+    }
 }

@@ -14,7 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{FakeGraph, FakeTeam, Operation, TENANT_ID, Tenant, calls::refusal, routes::page, team};
+use crate::{FakeGraph, FakeTeam, Operation, TENANT_ID, Tenant, calls::refusal, encryption, routes::page, team};
 
 const LONGEST_LIFE: SignedDuration = SignedDuration::from_mins(4320);
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
@@ -36,19 +36,47 @@ pub struct Subscription {
     /// Graph never shows it again.
     #[serde(skip_serializing)]
     pub client_state: String,
+    #[serde(default)]
+    pub include_resource_data: bool,
+    pub encryption_certificate: Option<String>,
+    pub encryption_certificate_id: Option<String>,
+    /// The client id of whoever made it.
+    #[serde(default)]
+    pub application_id: String,
+}
+
+impl Subscription {
+    /// Why Graph would not take it.
+    fn flaw(&self) -> Option<&'static str> {
+        let app = self.resource.strip_prefix("/appCatalogs/teamsApps/");
+        let app = app.and_then(|rest| rest.strip_suffix("/installations?$filter=(scopeInfo/scope eq 'team')"));
+        let has_key = self.encryption_certificate.as_deref().and_then(encryption::public_key).is_some()
+            && self.encryption_certificate_id.as_ref().is_some_and(|id| (1..=128).contains(&id.len()));
+        if app.is_none() && !["/teams", "/teams/getAllMembers"].contains(&self.resource.as_str()) {
+            Some("The resource cannot be subscribed to.")
+        } else if app.is_some() && !self.include_resource_data {
+            Some("Installations are announced only with resource data.")
+        } else if self.include_resource_data && !has_key {
+            Some("Resource data needs a certificate and its id.")
+        } else {
+            None
+        }
+    }
 }
 
 #[derive(Clone)]
 pub(crate) struct Notification {
     url: String,
     item: Value,
+    /// Whom its validation token is for, if it needs one.
+    audience: Option<String>,
     made: Timestamp,
 }
 
 impl Tenant {
     pub(crate) fn announce(&mut self, id: &str, before: Option<&FakeTeam>, after: Option<&FakeTeam>, now: Timestamp) {
         let mut items = Vec::new();
-        let mut about_team = |change| items.push(("/teams".to_owned(), team::team_notification(id, change, "")));
+        let mut about_team = |change| items.push(("/teams".to_owned(), team::team_notification(id, change, ""), None));
         match (before, after) {
             (None, None) => {}
             (None, Some(_)) => about_team("created"),
@@ -58,28 +86,32 @@ impl Tenant {
                 if shown(old) != shown(new) || old.settings != new.settings {
                     about_team("updated");
                 }
-                if old.owners != new.owners {
+                if (old.owners, old.guests) != (new.owners, new.guests) {
                     let item =
                         team::item(&format!("teams('{id}')/members('m0')"), "aadUserConversationMember", "updated", "");
-                    items.push(("/teams/getAllMembers".to_owned(), item));
+                    items.push(("/teams/getAllMembers".to_owned(), item, None));
                 }
                 for app in old.apps.symmetric_difference(&new.apps) {
                     let change = if new.apps.contains(app) { "created" } else { "deleted" };
                     let resource = format!("/appCatalogs/teamsApps/{app}/installations");
-                    items.push((resource, team::app_notification(id, app, change, "")));
+                    items.push((resource, team::app_notification(id, app, change, ""), Some((app, change))));
                 }
             }
         }
-        for (resource, mut item) in items {
+        for (resource, mut item, installation) in items {
             for subscription in self.subscriptions.iter().filter(|subscription| now < subscription.expiration_date_time)
             {
                 let wanted = subscription.change_type.split(',').any(|change| item["changeType"] == change);
                 if wanted && subscription.resource.split('?').next() == Some(&resource) {
+                    if let Some((app, change)) = installation {
+                        item = encryption::encrypted_app_notification(id, app, change, subscription);
+                    }
+                    let audience = installation.map(|_| subscription.application_id.clone());
                     item["subscriptionId"] = json!(subscription.id);
                     item["subscriptionExpirationDateTime"] = json!(subscription.expiration_date_time);
                     item["clientState"] = json!(subscription.client_state);
                     let url = subscription.notification_url.clone();
-                    self.outbox.push_back(Notification { url, item: item.clone(), made: now });
+                    self.outbox.push_back(Notification { url, item: item.clone(), audience, made: now });
                 }
             }
         }
@@ -107,7 +139,7 @@ impl FakeGraph {
                 "subscriptionExpirationDateTime": subscription.expiration_date_time, "organizationId": TENANT_ID,
                 "resource": "", "sequence": null, "encryptedContent": null
             });
-            self.tenant().outbox.push_back(Notification { url, item, made: self.clock.now() });
+            self.tenant().outbox.push_back(Notification { url, item, audience: None, made: self.clock.now() });
         }
         self.outbox_filled.notify_one();
     }
@@ -127,8 +159,13 @@ impl FakeGraph {
             }
             let mut accepted: BTreeMap<&str, bool> = batch.iter().map(|sent| (sent.url.as_str(), false)).collect();
             let posts = accepted.iter_mut().map(async |(url, accepted)| {
-                let items: Vec<_> = batch.iter().filter(|sent| sent.url == *url).map(|sent| &sent.item).collect();
-                let response = self.post(url, "application/json", json!({"value": items}).to_string()).await;
+                let own = || batch.iter().filter(|sent| sent.url == *url);
+                let mut body = json!({"value": Vec::from_iter(own().map(|sent| &sent.item))});
+                if let Some(audience) = own().find_map(|sent| sent.audience.as_ref()) {
+                    let claims = encryption::validation_claims(audience, self.clock.now());
+                    body["validationTokens"] = json!([encryption::validation_token(&claims)]);
+                }
+                let response = self.post(url, "application/json", body.to_string()).await;
                 *accepted = response.is_some_and(|response| response.status().is_success());
             });
             futures::future::join_all(posts.collect::<Vec<_>>()).await;
@@ -187,6 +224,9 @@ async fn subscribe(State(fake): State<FakeGraph>, headers: HeaderMap, Json(mut n
         if !fake.allows_end(new.expiration_date_time) || new.client_state.len() > 128 {
             return refusal(400, "expirationDateTime or clientState is out of range.");
         }
+        if let Some(flaw) = new.flaw() {
+            return refusal(400, flaw);
+        }
         if long_lived && new.lifecycle_notification_url.is_none() {
             return refusal(400, "lifecycleNotificationUrl is required beyond one hour.");
         }
@@ -201,6 +241,7 @@ async fn subscribe(State(fake): State<FakeGraph>, headers: HeaderMap, Json(mut n
         }
         let mut tenant = fake.tenant();
         new.id = tenant.new_id();
+        new.application_id = tenant.token(&headers).map(|token| token.client_id.clone()).unwrap_or_default();
         tenant.subscriptions.push(new.clone());
         (StatusCode::CREATED, Json(&new)).into_response()
     };
@@ -211,6 +252,8 @@ async fn subscribe(State(fake): State<FakeGraph>, headers: HeaderMap, Json(mut n
 #[serde(rename_all = "camelCase")]
 struct Renewal {
     expiration_date_time: Timestamp,
+    encryption_certificate: Option<String>,
+    encryption_certificate_id: Option<String>,
 }
 
 async fn renew(
@@ -225,7 +268,16 @@ async fn renew(
             None => refusal(404, "The subscription was not found."),
             Some(_) if !fake.allows_end(renewal.expiration_date_time) => refusal(400, "That end is out of range."),
             Some(subscription) => {
-                subscription.expiration_date_time = renewal.expiration_date_time;
+                let mut renewed =
+                    Subscription { expiration_date_time: renewal.expiration_date_time, ..subscription.clone() };
+                if renewal.encryption_certificate.is_some() || renewal.encryption_certificate_id.is_some() {
+                    renewed.encryption_certificate = renewal.encryption_certificate;
+                    renewed.encryption_certificate_id = renewal.encryption_certificate_id;
+                }
+                if let Some(flaw) = renewed.flaw() {
+                    return refusal(400, flaw);
+                }
+                *subscription = renewed;
                 Json(&subscription).into_response()
             }
         }

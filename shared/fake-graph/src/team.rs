@@ -12,6 +12,7 @@ const PLANNER: &str = "com.microsoft.teamspace.tab.planner";
 const ONENOTE: &str = "0d820ecd-def2-4297-adad-78056cde7c78";
 const HELPDESK: &str = "a1b2c3d4-0000-4000-8000-00000000000a";
 const MEME_MAKER: &str = "a1b2c3d4-0000-4000-8000-00000000000b";
+const STANDUP: &str = "a1b2c3d4-0000-4000-8000-00000000000c";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +21,7 @@ pub struct FakeTeam {
     pub visibility: String,
     pub archived: bool,
     pub owners: u32,
+    pub guests: u32,
     /// Whether reading the team gives its member counts.
     pub summary: bool,
     /// Catalog ids.
@@ -53,6 +55,7 @@ impl Default for FakeTeam {
             visibility: "private".into(),
             archived: false,
             owners: 2,
+            guests: 0,
             summary: true,
             apps: BTreeSet::new(),
             pinned: BTreeMap::new(),
@@ -66,6 +69,8 @@ impl FakeTeam {
     pub const PLANNER: &str = PLANNER;
     pub const HELPDESK: &str = HELPDESK;
     pub const MEME_MAKER: &str = MEME_MAKER;
+    /// It asks for a resource-specific permission.
+    pub const STANDUP: &str = STANDUP;
 
     pub fn named(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }
@@ -85,14 +90,15 @@ impl FakeTeam {
         team["isArchived"] = json!(self.archived);
         team["tenantId"] = json!(TENANT_ID);
         if self.summary {
-            team["summary"] = json!({"ownersCount": self.owners, "membersCount": 3, "guestsCount": 0});
+            team["summary"] = json!({"ownersCount": self.owners, "membersCount": 3, "guestsCount": self.guests});
         }
         team
     }
 
     pub(crate) fn members(&self) -> impl Iterator<Item = Value> {
-        (0..self.owners + 3).map(|number| {
-            let roles: &[&str] = if number < self.owners { &["owner"] } else { &[] };
+        let kinds: [(&[&str], u32); 3] = [(&["owner"], self.owners), (&[], 3), (&["guest"], self.guests)];
+        let all = kinds.into_iter().flat_map(|(roles, count)| (0..count).map(move |_| roles));
+        all.enumerate().map(|(number, roles)| {
             json!({"@odata.type": "#microsoft.graph.aadUserConversationMember", "id": format!("m{number}"), "roles": roles})
         })
     }
@@ -108,7 +114,10 @@ impl FakeTeam {
                 if !(if name == "giphyContentRating" { rating } else { value.is_boolean() }) {
                     return Err(format!("{value} is no value for {group}.{name}"));
                 }
-                *slot = value.clone();
+                // It is no property of the v1.0 team, and Graph takes a write to it without a word.
+                if group != "discoverySettings" {
+                    *slot = value.clone();
+                }
             }
         }
         self.settings = settings;
@@ -126,8 +135,17 @@ pub fn installation_id(team: &str, app: &str) -> String {
     BASE64_STANDARD.encode(format!("{team}##{app}"))
 }
 
-pub(crate) fn installation(team: &str, app: &str, expanded: bool) -> Value {
-    let id = installation_id(team, app);
+pub(crate) fn opaque_installation_id(team: &str, app: &str) -> String {
+    tasan_base::digest::of(&[team, app])
+}
+
+impl crate::Options {
+    pub(crate) fn installation_id(&self, team: &str, app: &str) -> String {
+        if self.opaque_ids { opaque_installation_id(team, app) } else { installation_id(team, app) }
+    }
+}
+
+pub(crate) fn installation(id: String, app: &str, expanded: bool) -> Value {
     if !expanded {
         return json!({"id": id});
     }
@@ -136,6 +154,7 @@ pub(crate) fn installation(team: &str, app: &str, expanded: bool) -> Value {
         ONENOTE => "OneNote",
         HELPDESK => "Helpdesk",
         MEME_MAKER => "Meme Maker",
+        STANDUP => "Standup",
         other => other,
     };
     json!({
@@ -173,7 +192,11 @@ pub(crate) fn examples() -> Vec<FakeTeam> {
         FakeTeam::named("Project Aurora").with_apps(&[ONENOTE, PLANNER, HELPDESK]),
         FakeTeam::named("Project Borealis").with_apps(&[ONENOTE, MEME_MAKER]),
         FakeTeam { owners: 1, ..FakeTeam::named("Finance").with_apps(&[ONENOTE, PLANNER]) },
-        FakeTeam { visibility: "public".into(), ..FakeTeam::named("Coffee corner").with_apps(&[ONENOTE, MEME_MAKER]) },
+        FakeTeam {
+            visibility: "public".into(),
+            guests: 3,
+            ..FakeTeam::named("Coffee corner").with_apps(&[ONENOTE, MEME_MAKER])
+        },
         FakeTeam { archived: true, ..FakeTeam::named("Project Comet").with_apps(&[ONENOTE]) },
     ]
 }

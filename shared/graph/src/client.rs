@@ -11,12 +11,12 @@ use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tasan_platform::{Clock, Transport, lock};
+use tasan_base::{Clock, Transport, lock};
 use url::Url;
 
 use crate::{
-    AppId, Credentials, Error, Installation, Link, Member, NewSubscription, Page, Receipt, Reply, Settings,
-    Subscription, Team, TeamId, error,
+    AppId, Certificate, Credentials, Error, Installation, Link, Member, NewSubscription, Pages, Permission, Receipt,
+    Reply, Settings, Subscription, Team, TeamId, error,
     token::{self, Grant},
 };
 
@@ -126,9 +126,9 @@ impl Session<'_> {
         token::roles(&self.token)
     }
 
-    pub async fn teams(&self, page: Option<&Link>) -> Result<Page<TeamId>, Error> {
-        let page = self.page(&["teams"], Some(&format!("$select=id&$top={TEAMS_PER_PAGE}")), page).await?;
-        Ok(Page::filter_map(page, |team| team["id"].as_str()?.parse().ok()))
+    pub async fn teams(&self, pages: &mut Pages) -> Result<Vec<TeamId>, Error> {
+        let page = self.page(&["teams"], Some(&format!("$select=id&$top={TEAMS_PER_PAGE}")), pages).await?;
+        Ok(page.iter().filter_map(|team| team["id"].as_str()?.parse().ok()).collect())
     }
 
     pub async fn team(&self, team: &TeamId) -> Result<Team, Error> {
@@ -136,22 +136,33 @@ impl Session<'_> {
         parse(&response).map(Team::read)
     }
 
-    pub async fn installed_apps(&self, team: &TeamId, page: Option<&Link>) -> Result<Page<Installation>, Error> {
+    pub async fn installed_apps(&self, team: &TeamId, pages: &mut Pages) -> Result<Vec<Installation>, Error> {
         let path = ["teams", team.as_str(), "installedApps"];
-        let page = self.page(&path, Some("$expand=teamsApp,teamsAppDefinition"), page).await?;
-        Ok(Page::filter_map(page, Installation::read))
+        let page = self.page(&path, Some("$expand=teamsApp,teamsAppDefinition"), pages).await?;
+        Ok(page.iter().filter_map(Installation::read).collect())
     }
 
-    pub async fn members(&self, team: &TeamId, page: Option<&Link>) -> Result<Page<Member>, Error> {
-        self.page(&["teams", team.as_str(), "members"], None, page).await
+    pub async fn members(&self, team: &TeamId, pages: &mut Pages) -> Result<Vec<Member>, Error> {
+        typed(self.page(&["teams", team.as_str(), "members"], None, pages).await?)
+    }
+
+    /// The resource-specific permissions that an app asks for, if the catalog lists it.
+    pub async fn permissions_asked(&self, app: &AppId) -> Result<Option<Vec<Permission>>, Error> {
+        let query = format!("$filter=id eq '{app}'&$expand=appDefinitions($select=id,publishingState,authorization)");
+        let page = self.page(&["appCatalogs", "teamsApps"], Some(&query), &mut Pages::default()).await?;
+        Ok(page.first().and_then(Permission::asked_by))
     }
 
     pub async fn patch_settings(&self, team: &TeamId, settings: &Settings) -> Result<Receipt, Error> {
         self.write(Method::PATCH, &["teams", team.as_str()], Some(json!(settings))).await
     }
 
-    pub async fn install(&self, team: &TeamId, app: &AppId) -> Result<Receipt, Error> {
-        let body = json!({"teamsApp@odata.bind": self.url(&["appCatalogs", "teamsApps", app.as_str()])?.as_str()});
+    /// Grants `consent`, which Graph takes only if it is exactly what the app asks for.
+    pub async fn install(&self, team: &TeamId, app: &AppId, consent: &[Permission]) -> Result<Receipt, Error> {
+        let mut body = json!({"teamsApp@odata.bind": self.url(&["appCatalogs", "teamsApps", app.as_str()])?.as_str()});
+        if !consent.is_empty() {
+            body["consentedPermissionSet"] = json!({"resourceSpecificPermissions": consent});
+        }
         self.write(Method::POST, &["teams", team.as_str(), "installedApps"], Some(body)).await
     }
 
@@ -159,18 +170,25 @@ impl Session<'_> {
         self.write(Method::DELETE, &["teams", team.as_str(), "installedApps", installation], None).await
     }
 
-    pub async fn subscriptions(&self, page: Option<&Link>) -> Result<Page<Subscription>, Error> {
-        self.page(&["subscriptions"], None, page).await
+    pub async fn subscriptions(&self, pages: &mut Pages) -> Result<Vec<Subscription>, Error> {
+        typed(self.page(&["subscriptions"], None, pages).await?)
     }
 
     pub async fn subscribe(&self, subscription: &NewSubscription<'_>) -> Result<Subscription, Error> {
-        let url = self.url(&["subscriptions"])?;
-        parse(&self.send(Method::POST, url, Some(json!(subscription)), SUBSCRIBE_TIMEOUT).await?)
+        let (url, mut body) = (self.url(&["subscriptions"])?, json!(subscription));
+        body["includeResourceData"] = subscription.certificate.is_some().into();
+        parse(&self.send(Method::POST, url, Some(body), SUBSCRIBE_TIMEOUT).await?)
     }
 
-    /// Moves a subscription's end, which also reauthorizes it.
-    pub async fn renew(&self, subscription: &str, until: Timestamp) -> Result<Subscription, Error> {
-        let (url, body) = (self.url(&["subscriptions", subscription])?, json!({"expirationDateTime": until}));
+    /// Moves a subscription's end, which also reauthorizes it, and gives it the certificate to use from now on.
+    pub async fn renew(
+        &self,
+        subscription: &str,
+        until: Timestamp,
+        certificate: Option<&Certificate>,
+    ) -> Result<Subscription, Error> {
+        let (url, mut body) = (self.url(&["subscriptions", subscription])?, json!(certificate));
+        body["expirationDateTime"] = json!(until);
         parse(&self.send(Method::PATCH, url, Some(body), WRITE_TIMEOUT).await?)
     }
 
@@ -182,19 +200,14 @@ impl Session<'_> {
         join(&format!("{}/v1.0", self.graph.graph_url), path)
     }
 
-    async fn page<T: DeserializeOwned>(
-        &self,
-        path: &[&str],
-        query: Option<&str>,
-        link: Option<&Link>,
-    ) -> Result<Page<T>, Error> {
+    async fn page(&self, path: &[&str], query: Option<&str>, pages: &mut Pages) -> Result<Vec<Value>, Error> {
         let mut url = self.url(path)?;
         url.set_query(query);
-        if let Some(Link(link)) = link {
+        if let Some(Link(link)) = &pages.next {
             // The request carries our token, which no other host may see.
             url = Url::parse(link).ok().filter(|link| link.origin() == url.origin()).ok_or(Error::ForeignLink)?;
         }
-        parse(&self.send(Method::GET, url, None, self.read_timeout).await?)
+        pages.turn(parse(&self.send(Method::GET, url, None, self.read_timeout).await?)?)
     }
 
     async fn write(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Receipt, Error> {
@@ -243,4 +256,8 @@ fn join(base: &str, path: &[&str]) -> Result<Url, Error> {
 
 fn parse<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<T, Error> {
     serde_json::from_slice(response.body()).map_err(|error| Error::Unreadable(error.to_string()))
+}
+
+fn typed<T: DeserializeOwned>(items: Vec<Value>) -> Result<Vec<T>, Error> {
+    serde_json::from_value(items.into()).map_err(|error| Error::Unreadable(error.to_string()))
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use jiff::Timestamp;
 use serde_json::Value;
-use tasan_platform::TransportError;
+use tasan_base::TransportError;
 
 const LONGEST_MESSAGE: usize = 300;
 
@@ -27,6 +27,8 @@ pub enum Error {
     Unreadable(String),
     #[error("Graph gave a paging link to another host, which was not followed")]
     ForeignLink,
+    #[error("Graph's paging links lead back to an earlier page, or never end")]
+    EndlessList,
     #[error("the configured Graph or login address is not a URL")]
     BadAddress,
 }
@@ -45,6 +47,16 @@ impl Error {
             Self::Refused(reply) | Self::SignIn(reply) => reply.retry_after,
             _ => None,
         }
+    }
+
+    /// An answer that says no, as opposed to one that says "not now".
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.status(), Some(status @ 400..500) if ![401, 408, 409, 423, 429].contains(&status))
+    }
+
+    /// Whether an install named other resource-specific permissions than the app asks for.
+    pub fn is_consent_mismatch(&self) -> bool {
+        matches!(self, Self::Refused(reply) if reply.summary.contains("ResourceSpecificPermissionsMismatch"))
     }
 
     /// Whether the app's credentials were turned down, which only a person can mend.

@@ -17,12 +17,12 @@ pub enum InvalidId {
 #[serde(try_from = "String")]
 pub struct TeamId(String);
 
-/// An app's id in the Teams catalog. GUIDs are in lower case.
+/// An app's id in the Teams catalog, in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct AppId(String);
 
-fn is_guid(text: &str) -> bool {
+pub(crate) fn is_guid(text: &str) -> bool {
     let fits = |(place, byte): (usize, u8)| match place {
         8 | 13 | 18 | 23 => byte == b'-',
         _ => byte.is_ascii_hexdigit(),
@@ -43,9 +43,7 @@ impl TryFrom<String> for AppId {
     type Error = InvalidId;
 
     fn try_from(mut text: String) -> Result<Self, InvalidId> {
-        if is_guid(&text) {
-            text.make_ascii_lowercase();
-        }
+        text.make_ascii_lowercase();
         let safe = text.len() <= 128
             && text.starts_with(|first: char| first.is_ascii_alphanumeric())
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));

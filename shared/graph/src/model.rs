@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::AppId;
+use crate::{AppId, Certificate};
 
 /// Values by group and name, such as `funSettings` and `allowGiphy`.
 pub type Settings = BTreeMap<String, BTreeMap<String, Value>>;
@@ -16,8 +16,9 @@ pub struct Team {
     pub name: String,
     pub visibility: Option<String>,
     pub archived: bool,
-    /// Absent when Graph left out the team's summary.
+    /// These two are absent when Graph left out the team's summary.
     pub owners: Option<u32>,
+    pub guests: Option<u32>,
     pub settings: Settings,
 }
 
@@ -26,12 +27,13 @@ impl Team {
         let mut text = |name| fields.remove(name).and_then(|value| value.as_str().map(str::to_owned));
         let (name, visibility) = (text("displayName").unwrap_or_default(), text("visibility"));
         let archived = fields.get("isArchived") == Some(&Value::Bool(true));
-        let owners = fields.get("summary").and_then(|summary| summary["ownersCount"].as_u64()?.try_into().ok());
+        let count = |name| fields.get("summary")?.get(name)?.as_u64()?.try_into().ok();
+        let (owners, guests) = (count("ownersCount"), count("guestsCount"));
         let groups = fields.into_iter().filter_map(|(name, value)| match value {
             Value::Object(group) if name.ends_with("Settings") => Some((name, group.into_iter().collect())),
             _ => None,
         });
-        Self { name, visibility, archived, owners, settings: groups.collect() }
+        Self { name, visibility, archived, owners, guests, settings: groups.collect() }
     }
 }
 
@@ -61,8 +63,31 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn is_owner(&self) -> bool {
-        self.roles.iter().flatten().any(|role| role.eq_ignore_ascii_case("owner"))
+    /// `owner` or `guest`.
+    pub fn has_role(&self, role: &str) -> bool {
+        self.roles.iter().flatten().any(|held| held.eq_ignore_ascii_case(role))
+    }
+}
+
+/// A resource-specific permission: one that an app gets in the team where it is installed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Permission {
+    #[serde(rename = "permissionValue")]
+    pub name: String,
+    /// `application` or `delegated`.
+    #[serde(rename = "permissionType")]
+    pub kind: String,
+}
+
+impl Permission {
+    /// What a catalog entry's published version asks for.
+    pub(crate) fn asked_by(app: &Value) -> Option<Vec<Self>> {
+        let is_published = |version: &&Value| version["publishingState"].as_str().is_none_or(|it| it == "published");
+        let version = app["appDefinitions"].as_array()?.iter().rfind(is_published)?;
+        match &version["authorization"]["requiredPermissionSet"]["resourceSpecificPermissions"] {
+            Value::Null => Some(Vec::new()),
+            asked => Vec::deserialize(asked).ok(),
+        }
     }
 }
 
@@ -84,25 +109,9 @@ pub struct NewSubscription<'a> {
     pub lifecycle_notification_url: &'a str,
     pub expiration_date_time: Timestamp,
     pub client_state: &'a str,
-}
-
-/// Where the next page is. It may be stored, and is checked whenever it is followed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Link(pub(crate) String);
-
-/// One page of a list, which may be empty although more follow.
-#[derive(Debug, Deserialize)]
-pub struct Page<T> {
-    #[serde(rename = "value")]
-    pub items: Vec<T>,
-    #[serde(rename = "@odata.nextLink")]
-    pub next: Option<Link>,
-}
-
-impl Page<Value> {
-    pub(crate) fn filter_map<T>(self, read: impl Fn(&Value) -> Option<T>) -> Page<T> {
-        Page { items: self.items.iter().filter_map(read).collect(), next: self.next }
-    }
+    /// With a certificate, Graph sends the changed resource, encrypted.
+    #[serde(flatten)]
+    pub certificate: Option<&'a Certificate>,
 }
 
 /// Graph accepted a write.

@@ -2,29 +2,38 @@
 //!
 //! A notification says only "look at this team again". The receiver puts it on a FIFO queue with the team as its
 //! group; [`Teams::reconcile`] reads the team, lets the planner list what differs from the policy, and corrects that.
+//!
+//! [`policy`] and [`model`] are plain data, `checks` and [`planner`] decide without I/O, and [`store`] holds the queries.
+//! Each imports only those before it.
 
 pub mod api;
-pub mod brake;
+mod checks;
 mod config;
+mod exceptions;
+mod keyring;
 pub mod message;
 pub mod metric;
+pub mod model;
+mod notices;
 mod paced;
 pub mod planner;
 pub mod policy;
-pub mod pulse;
+mod queue;
 mod receive;
 mod reconcile;
 pub mod resource;
 pub mod store;
-pub mod sync;
+mod subscriptions;
+mod sync;
 mod timer;
-pub mod upkeep;
+mod undo;
+pub mod validate;
 
 use std::sync::Arc;
 
 pub use config::Config;
-use tasan_graph::Graph;
 pub use tasan_graph::{AppId, TeamId};
+use tasan_graph::{Graph, Validator};
 use tasan_platform::Platform;
 pub use timer::RECURRING;
 
@@ -34,6 +43,8 @@ pub struct Teams {
     platform: Platform,
     config: Arc<Config>,
     graph: Arc<Graph>,
+    validator: Arc<Validator>,
+    decryption_keys: Arc<keyring::Cache>,
     pacers: Arc<paced::Pacers>,
     store: store::Store,
 }
@@ -42,8 +53,12 @@ impl Teams {
     pub fn new(platform: Platform, config: Config) -> Self {
         let graph =
             Graph::new(&config.graph_url, &config.login_url, platform.transport.clone(), platform.clock.clone());
+        let (transport, clock) = (platform.transport.clone(), platform.clock.clone());
+        let validator = Validator::new(&config.login_url, &config.tenant_id, &config.client_id, transport, clock);
         Self {
             graph: Arc::new(graph),
+            validator: Arc::new(validator),
+            decryption_keys: Arc::default(),
             pacers: Arc::new(paced::Pacers::new(&platform, config.graph_rate)),
             store: store::Store::new(platform.table.clone()),
             config: Arc::new(config),

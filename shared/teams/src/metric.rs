@@ -1,6 +1,6 @@
 //! The names of this half's metrics, on which the template's alarms and dashboard are built.
 
-/// Items dropped for a wrong `clientState`.
+/// Items dropped for a wrong `clientState`, validation token or signature.
 pub const REJECTED: &str = "TeamsClientStateRejected";
 /// Authentic items that are about no team.
 pub const IGNORED: &str = "TeamsNotificationsIgnored";

@@ -15,9 +15,14 @@ use crate::{Teams, metric};
 const WINDOW: Duration = Duration::from_secs(1).saturating_add(SLACK);
 const SLACK: Duration = Duration::from_millis(100);
 const LONGEST_LEAD: SignedDuration = SignedDuration::from_secs(1);
-const CALLS_PER_TEAM: usize = 4;
+/// Graph allows four a second, and one a second on a team's apps. About five sixths of a limit can be sustained.
+const CALLS_PER_TEAM: usize = 3;
+const BETWEEN_CALLS_ON_APPS: SignedDuration = SignedDuration::from_millis(1220);
+/// Just under the time-out of a hurried read.
+const SLOW_CALL: SignedDuration = SignedDuration::from_millis(3500);
 /// A run that would wait longer for its first call comes back later, so that its batch is not held.
 const FIRST_WAIT: SignedDuration = SignedDuration::from_secs(3);
+const FIRST_WAIT_OF_A_RETRY: SignedDuration = SignedDuration::from_millis(250);
 const NOTICES_PER_HOUR: u32 = 10;
 
 pub(crate) struct Pacers {
@@ -30,16 +35,18 @@ struct GraphPacers {
     calls: Pacer,
     deletions: Pacer,
     sync: Pacer,
+    retries: Pacer,
 }
 
 impl Pacers {
     pub fn new(platform: &Platform, rate: u32) -> Self {
         let pacer = |name, units, window| Pacer::new(platform, name, Rate { units, window, spare: 0 });
-        let half = (rate / 2).max(1);
+        let sustained = |share: u32| (rate.saturating_mul(5) / 6 / share).max(1);
         let graph = (rate > 0).then(|| GraphPacers {
-            calls: pacer("graph", rate, WINDOW),
-            deletions: pacer("graph-deletions", half, WINDOW),
-            sync: pacer("graph-sync", half, WINDOW),
+            calls: pacer("graph", sustained(1), WINDOW),
+            deletions: pacer("graph-deletions", sustained(2), WINDOW),
+            sync: pacer("graph-sync", sustained(2), WINDOW),
+            retries: pacer("graph-retries", sustained(4), WINDOW),
         });
         Self { graph, notices: pacer("teams-notices", NOTICES_PER_HOUR, Duration::from_secs(3600)) }
     }
@@ -52,6 +59,8 @@ pub(crate) enum Stop {
     Graph(#[from] GraphError),
     #[error("Graph's rate limit left no turn in time")]
     NoTurn,
+    #[error("Graph is too slow for the team to be read and corrected within a function's time")]
+    OutOfTime,
     #[error(transparent)]
     Ours(#[from] tasan_platform::Error),
 }
@@ -61,6 +70,8 @@ pub(crate) enum Priority {
     Live,
     /// Keeps to half of the rate.
     Sync,
+    /// Keeps to a quarter.
+    Retry,
 }
 
 /// Graph for one run. Every call takes a turn first.
@@ -69,9 +80,12 @@ pub(crate) struct Paced<'a> {
     session: Session<'a>,
     priority: Priority,
     /// No call begins after this.
-    deadline: Timestamp,
+    pub deadline: Timestamp,
     /// When each turn was asked for, which is after the call before it had ended.
     asked: Vec<Timestamp>,
+    granted: Option<Timestamp>,
+    granted_on_apps: Option<Timestamp>,
+    was_slow: bool,
 }
 
 impl Teams {
@@ -82,7 +96,16 @@ impl Teams {
         let credentials =
             Credentials { tenant_id, client_id, client_secret: client_secret.ok_or(GraphError::NoCredentials)? };
         let session = self.graph.sign_in(&credentials).await?;
-        Ok(Paced { teams: self, session, priority, deadline, asked: Vec::new() })
+        Ok(Paced {
+            teams: self,
+            session,
+            priority,
+            deadline,
+            asked: Vec::new(),
+            granted: None,
+            granted_on_apps: None,
+            was_slow: false,
+        })
     }
 
     pub(crate) fn count_fault(&self, error: &GraphError) {
@@ -100,36 +123,59 @@ impl<'a> Paced<'a> {
         self.session.hurry();
     }
 
+    pub fn has_called(&self) -> bool {
+        self.granted.is_some()
+    }
+
+    /// Whether any call so far was slow.
+    pub fn is_slow(&self) -> bool {
+        self.was_slow || self.granted.is_some_and(|at| at + SLOW_CALL <= self.teams.now())
+    }
+
     pub async fn turn(&mut self) -> Result<&Session<'a>, Stop> {
-        self.wait(|pacers| &pacers.calls).await
+        self.wait(|pacers| &pacers.calls, None).await
     }
 
-    pub async fn deletion_turn(&mut self) -> Result<&Session<'a>, Stop> {
-        self.wait(|pacers| &pacers.deletions).await
-    }
-
-    async fn wait(&mut self, limit: fn(&GraphPacers) -> &Pacer) -> Result<&Session<'a>, Stop> {
-        let clock = &self.teams.platform.clock;
-        if clock.now() > self.deadline {
-            return Err(Stop::NoTurn);
-        }
-        let Some(pacers) = &self.teams.pacers.graph else { return Ok(&self.session) };
-        self.asked.push(clock.now());
-        if self.asked.len() > CALLS_PER_TEAM {
-            clock.sleep_until(self.asked[self.asked.len() - CALLS_PER_TEAM] + Duration::from_secs(1)).await;
-        }
-        if self.priority == Priority::Sync {
-            self.wait_for(&pacers.sync).await?;
-        }
-        self.wait_for(limit(pacers)).await?;
+    /// For a call on the team's apps.
+    pub async fn apps_turn(&mut self, is_deletion: bool) -> Result<&Session<'a>, Stop> {
+        let not_before = self.granted_on_apps.map(|last| last + BETWEEN_CALLS_ON_APPS);
+        self.wait(if is_deletion { |pacers| &pacers.deletions } else { |pacers| &pacers.calls }, not_before).await?;
+        self.granted_on_apps = self.granted;
         Ok(&self.session)
     }
 
-    async fn wait_for(&self, pacer: &Pacer) -> Result<(), Stop> {
+    async fn wait(
+        &mut self,
+        limit: fn(&GraphPacers) -> &Pacer,
+        not_before: Option<Timestamp>,
+    ) -> Result<&Session<'a>, Stop> {
+        let (now, pacers) = (self.teams.now(), self.teams.pacers.graph.as_ref());
+        self.was_slow = self.is_slow();
+        self.asked.push(now);
+        let crowded =
+            (self.asked.len() > CALLS_PER_TEAM).then(|| self.asked[self.asked.len() - CALLS_PER_TEAM] + WINDOW);
+        let ready = pacers.and(crowded.max(not_before)).unwrap_or(now).max(now);
+        if ready > self.deadline {
+            return Err(Stop::OutOfTime);
+        }
+        if let Some(pacers) = pacers {
+            self.teams.platform.clock.sleep_until(ready).await;
+            match self.priority {
+                Priority::Live => {}
+                Priority::Sync => self.wait_for(&pacers.sync, FIRST_WAIT).await?,
+                Priority::Retry => self.wait_for(&pacers.retries, FIRST_WAIT_OF_A_RETRY).await?,
+            }
+            self.wait_for(limit(pacers), FIRST_WAIT).await?;
+        }
+        self.granted = Some(self.teams.now());
+        Ok(&self.session)
+    }
+
+    async fn wait_for(&self, pacer: &Pacer, first_wait: SignedDuration) -> Result<(), Stop> {
         let mut lead = SignedDuration::ZERO;
         loop {
             let now = self.teams.now();
-            let latest = if self.asked.len() == 1 { self.deadline.min(now + FIRST_WAIT) } else { self.deadline };
+            let latest = if self.asked.len() == 1 { self.deadline.min(now + lead + first_wait) } else { self.deadline };
             let slot = match pacer.reserve(Lane::Normal, 1, now + lead, latest).await {
                 // Coming back in seconds beats returning the records for a whole visibility time-out.
                 Ok(None) | Err(tasan_platform::Error::Contended) => return Err(Stop::NoTurn),

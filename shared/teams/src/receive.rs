@@ -1,4 +1,4 @@
-//! Graph's notification URLs. The only I/O before the answer is one send to the queue.
+//! Graph's notification URLs. Before the answer comes one send to the queue, and nothing else but a rare read of keys.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -9,11 +9,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use jiff::Timestamp;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use subtle::ConstantTimeEq;
-use tasan_graph::TeamId;
+use tasan_graph::{EncryptedContent, TeamId};
 use tasan_platform::{
     Secret,
     http::{Params, Problem, Segments, parse_json},
@@ -24,10 +24,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     Teams,
-    message::{Cause, Look, Message, Notification, SyncOrder, UpkeepOrder},
+    message::Message,
     metric,
+    model::{Cause, Look, Notification, Reason, SyncOrder, UpkeepOrder},
     resource::{self, Subject},
-    sync::Reason,
 };
 
 /// Together these keep ten messages under SQS's limit for one send, and their journal under DynamoDB's for one item.
@@ -53,10 +53,13 @@ struct Handshake {
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 struct GraphNotifications {
     /// Read one by one, so that an odd item cannot cost the others.
     #[schema(value_type = Vec<Object>)]
     value: Vec<Box<RawValue>>,
+    /// They come with encrypted items.
+    validation_tokens: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,6 +70,7 @@ struct Item {
     lifecycle_event: Option<String>,
     resource: Option<String>,
     subscription_id: Option<String>,
+    encrypted_content: Option<EncryptedContent>,
 }
 
 /// What one POST asks for.
@@ -80,13 +84,10 @@ struct Sorted {
 }
 
 impl Sorted {
-    fn take(&mut self, item: Item, client_state: &str) {
-        if !item.client_state.is_some_and(|given| given.as_bytes().ct_eq(client_state.as_bytes()).into()) {
-            self.rejected += 1;
-            return;
-        }
-        let resource = item.resource.unwrap_or_default();
-        match (item.lifecycle_event.as_deref(), resource::subject(&resource)) {
+    /// `decrypted` is what its encrypted part is about.
+    fn take(&mut self, item: Item, decrypted: Option<Subject>) {
+        let (resource, is_decrypted) = (item.resource.unwrap_or_default(), decrypted.is_some());
+        match (item.lifecycle_event.as_deref(), decrypted.unwrap_or_else(|| resource::subject(&resource))) {
             (Some(event @ ("reauthorizationRequired" | "subscriptionRemoved")), _) => {
                 let subscription = shortened(&item.subscription_id.unwrap_or_default(), MAX_WORD_BYTES);
                 self.upkeep.get_or_insert_default().renew.insert(subscription);
@@ -100,6 +101,7 @@ impl Sorted {
                     id: format!("{:04x}{}", notifications.len(), random::token(9)),
                     change_type: shortened(&item.change_type.unwrap_or_default(), MAX_WORD_BYTES).to_lowercase(),
                     resource: shortened(&resource, MAX_RESOURCE_BYTES),
+                    decrypted: is_decrypted,
                 });
             }
             (Some(_), _) | (None, Subject::Other) => self.ignored += 1,
@@ -155,10 +157,7 @@ async fn receive_notifications(
         Problem::new(StatusCode::SERVICE_UNAVAILABLE, "no clientState is configured to check against")
     })?;
 
-    let mut sorted = Sorted::default();
-    for item in notifications.value {
-        sorted.take(serde_json::from_str(item.get()).unwrap_or_default(), client_state.expose_secret());
-    }
+    let sorted = teams.sort(notifications, &client_state).await?;
     teams.platform.metrics.count(metric::REJECTED, sorted.rejected);
     teams.platform.metrics.count(metric::IGNORED, sorted.ignored);
     teams.enqueue(sorted.into_messages(teams.now())).await?;
@@ -166,6 +165,45 @@ async fn receive_notifications(
 }
 
 impl Teams {
+    async fn sort(&self, post: GraphNotifications, client_state: &SecretString) -> Result<Sorted, Problem> {
+        let mut items: Vec<Item> = post.value.iter().filter_map(|item| serde_json::from_str(item.get()).ok()).collect();
+        let secret = client_state.expose_secret().as_bytes();
+        items.retain(|item| item.client_state.as_ref().is_some_and(|given| given.as_bytes().ct_eq(secret).into()));
+        if items.iter().any(|item| item.encrypted_content.is_some()) {
+            match post.validation_tokens.filter(|tokens| !tokens.is_empty()) {
+                Some(tokens) if self.accepts_all(&tokens).await? => {}
+                // One bad token taints the whole POST.
+                Some(_) => items.clear(),
+                None => items.retain(|item| item.encrypted_content.is_none()),
+            }
+        }
+        let mut sorted = Sorted { rejected: post.value.len() - items.len(), ..Sorted::default() };
+        for item in items {
+            // What is not signed, or is for a key that is gone, is not opened. Its team is guessed, or a sync finds it.
+            let signed = item.encrypted_content.as_ref().filter(|content| content.data_signature.is_some());
+            let key = match signed {
+                Some(content) => self.decryption_key(&content.encryption_certificate_id, client_state).await?,
+                None => None,
+            };
+            match key.zip(signed).map(|(key, content)| key.decrypt(content)).transpose() {
+                Ok(resource) => sorted.take(item, resource.as_ref().and_then(resource::decrypted_subject)),
+                Err(_) => sorted.rejected += 1,
+            }
+        }
+        Ok(sorted)
+    }
+
+    async fn accepts_all(&self, tokens: &[String]) -> Result<bool, Problem> {
+        for token in tokens {
+            // Graph sends the notification again.
+            let undecided = |error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("validationTokens: {error}"));
+            if !self.validator.accepts(token).await.map_err(undecided)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The routes of the `teams-receive` function.
     pub fn receive_routes(&self) -> OpenApiRouter {
         OpenApiRouter::new().routes(routes!(receive_notifications)).with_state(Arc::new(self.clone()))

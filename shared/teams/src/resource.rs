@@ -35,6 +35,15 @@ pub fn subject(resource: &str) -> Subject {
     installation.and_then(|(_, id, _)| installed_in(id)).map_or(Subject::SomeInstallation, Subject::PartOf)
 }
 
+/// What a decrypted installation is about, if it says.
+pub fn decrypted_subject(installation: &serde_json::Value) -> Option<Subject> {
+    let scope = &installation["scopeInfo"];
+    match scope["teamId"].as_str() {
+        Some(team) => team.parse().ok().map(Subject::PartOf),
+        None => matches!(scope["scope"].as_str(), Some("groupChat" | "personal")).then_some(Subject::Other),
+    }
+}
+
 /// Whether the team that [`subject`] gives was only decoded from an installation's id.
 pub fn is_guess(resource: &str) -> bool {
     level(resource.trim_start_matches('/'))

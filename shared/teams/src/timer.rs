@@ -6,8 +6,8 @@ use tasan_platform::{Recurring, Result, format};
 
 use crate::{
     Teams,
-    message::{Message, SyncOrder, UpkeepOrder},
-    sync::Reason,
+    message::Message,
+    model::{Reason, SyncOrder, UpkeepOrder},
 };
 
 pub const RECURRING: [Recurring; 2] = [

@@ -46,7 +46,7 @@ async fn a_mangled_cursor_gets_a_page_or_a_refusal_that_names_it() {
             if !takes("cursor") {
                 continue;
             }
-            let path = template.replace("{user}", "ada").replace("{team}", &team);
+            let path = template.replace("{user}", "ada").replace("{team}", &team).replace("{version}", "2");
             let path = path + if takes("limit") { "?limit=1&cursor=" } else { "?cursor=" };
             let (method, body) = (method.to_uppercase(), operation.get("requestBody").map(|_| policy("plan")));
             let next = app.request(&method, &path, &[], body.clone()).await.ok()["next"].take();

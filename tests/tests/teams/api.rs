@@ -93,7 +93,7 @@ async fn a_change_says_what_why_who_and_with_what_result() {
     let expected = json!({
         "team": id, "team_name": "Project 0", "action": "remove_app", "subject": FORBIDDEN, "before": true, "after": false,
         "rule": "baseline", "policy_version": 1, "policy_saved_by": "dev", "trigger": "manual", "requested_by": "helpdesk",
-        "outcome": "applied", "error": null,
+        "outcome": "applied", "error": null, "app_name": "Meme Maker", "undoes": null,
     });
     assert_eq!(change, expected);
 }
@@ -126,7 +126,7 @@ async fn counts_and_lists_follow_the_teams() {
     tenant.graph.delete(&tenant.ids[3]);
     tenant.seconds(5).await;
 
-    let counts = json!({"compliant": 8, "drifted": 11, "blocked": 0, "unmanaged": 0, "archived": 10, "deleted": 1});
+    let counts = json!({"compliant": 8, "drifted": 11, "blocked": 0, "unchecked": 0, "unmanaged": 0, "archived": 10, "deleted": 1});
     assert_eq!(tenant.overview().await["counts"], counts);
     for (status, count) in counts.as_object().unwrap() {
         assert_eq!(json!(tenant.all(&format!("/v1/teams?status={status}"), 4).await.len()), *count);
@@ -156,13 +156,58 @@ async fn a_page_of_teams_with_many_findings_ends_before_lambdas_limit_and_loses_
         let page = async |cursor| {
             tenant.request(method, &format!("{path}?limit=1000&cursor={cursor}"), &[], body.clone()).await.ok()
         };
-        let first = page(String::new()).await;
-        assert!(first.to_string().len() < 3_000_000, "{path}");
-        let second = page(first["next"].as_str().unwrap().into()).await;
-        let teams = [&first, &second].into_iter().flat_map(|page| page["items"].as_array().unwrap());
+        let mut pages = vec![page(String::new()).await];
+        while let Some(next) = pages[pages.len() - 1]["next"].as_str() {
+            pages.push(page(next.into()).await);
+        }
+        assert!(pages.len() > 1 && pages.iter().all(|page| page.to_string().len() < 3_000_000), "{path}");
+        let teams = pages.iter().flat_map(|page| page["items"].as_array().unwrap());
         let mut ids = tenant.ids.clone();
         ids.sort();
         assert_eq!(Vec::from_iter(teams.map(|team| team["id"].as_str().unwrap())), ids, "{path}");
-        assert!(second["next"].is_null(), "{path}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_policy_is_replaced_only_if_its_preconditions_hold() {
+    let tenant = Tenant::new(0, compliant, |_| {}).await;
+    let put = async |header, value, limit: u32| {
+        let policy = json!({"rules": [], "max_removals_per_hour": limit});
+        tenant.request("PUT", "/v1/teams/policy", &[(header, value)], Some(policy)).await
+    };
+    put("if-match", "*", 1).await.assert_problem(412, "If-Match");
+    assert_eq!(put("if-none-match", "*", 1).await.header("etag"), "\"1\"");
+    put("if-none-match", "*", 2).await.assert_problem(412, "If-None-Match");
+    let racing = futures::future::join_all((2..6).map(|limit| put("if-match", "\"1\"", limit))).await;
+    let mut statuses: Vec<_> = racing.iter().map(|answer| answer.status).collect();
+    statuses.sort();
+    assert_eq!(statuses, [200, 412, 412, 412]);
+    assert_eq!(tenant.get("/v1/teams/policy").await.header("etag"), "\"2\"");
+}
+
+#[tokio::test(start_paused = true)]
+async fn teams_are_found_by_part_of_their_present_name_and_by_kind_of_finding() {
+    let tenant =
+        Tenant::new(30, |number| if number % 3 == 0 { drifted(number) } else { compliant(number) }, |_| {}).await;
+    tenant.apply(policy("report")).await;
+    tenant.graph.change(&tenant.ids[12], |team| team.name = "Ääni\u{a0} 100%".into());
+    tenant.seconds(5).await;
+    let cases = [
+        ("name=JECT+1", 10),
+        ("name=ject+12", 0),
+        ("name=%C3%A4%C3%84ni+100%25", 1),
+        ("name=*", 0),
+        ("name=", 30),
+        ("finding=forbidden_app", 10),
+        ("finding=too_few_owners", 0),
+        ("name=project+2&finding=setting", 3),
+        ("name=project+2&status=compliant", 8),
+        ("in_trouble=true", 0),
+    ];
+    for (query, expected) in cases {
+        let found = tenant.all(&format!("/v1/teams?{query}"), 2).await;
+        assert!(found.is_sorted_by(|one, next| one["id"].as_str() < next["id"].as_str()), "{query}");
+        assert_eq!(found.len(), expected, "{query}");
+    }
+    tenant.get("/v1/teams?finding=odd").await.assert_problem(400, "finding");
 }

@@ -1,9 +1,7 @@
 use serde_json::{Value, json};
 use tasan_fake_graph::{FakeTeam, Fault, Operation};
-use tasan_local::Halves;
-use tasan_platform::{Notice, Queue, format};
 
-use crate::tenant::{FORBIDDEN, REQUIRED, Tenant, add_forbidden, compliant, drifted, policy};
+use crate::tenant::{FORBIDDEN, Tenant, add_forbidden, compliant, drifted, policy};
 
 #[tokio::test(start_paused = true)]
 async fn nothing_is_written_without_a_policy_or_in_the_default_mode() {
@@ -50,6 +48,7 @@ async fn a_rule_can_be_enforced_on_a_few_teams_first() {
     policy["rules"].as_array_mut().unwrap().insert(0, pilot);
     tenant.apply(policy).await;
     assert_eq!(tenant.ids.iter().map(|id| tenant.keeps_policy(id)).collect::<Vec<_>>(), [false, true, false]);
+    assert_eq!(tenant.overview().await["enforced_rules"], json!(["pilot"]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -116,19 +115,15 @@ async fn a_setting_that_graph_does_not_show_is_not_written_blindly() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_newly_blocked_team_notifies_the_chosen_user_once_and_ten_an_hour_at_most() {
-    for (halves, blocked, expected) in [(Halves::Both, 1, 1), (Halves::Both, 14, 10), (Halves::Teams, 1, 0)] {
-        let ownerless = |number| FakeTeam { owners: 0, ..drifted(number) };
-        let tenant = Tenant::new(blocked, ownerless, |options| options.halves = halves).await;
-        let rules = json!([{"name": "helpdesk", "apps": {"required": [REQUIRED]}}]);
-        tenant.apply(json!({"mode": "enforce", "notify": "admin", "rules": rules})).await;
-        tenant.notify(&tenant.ids[0]).await;
-        tenant.seconds(5).await;
-
-        let sent = tenant.queues.sent().into_iter().filter(|sent| sent.queue == Queue::Normal);
-        let notices: Vec<Notice> = sent.filter_map(|sent| format::open(&sent.message.body).ok()).collect();
-        assert_eq!(notices.len(), expected);
-        assert!(notices.iter().all(|notice| matches!(notice, Notice::TeamBlocked { user, .. } if user == "admin")));
-        assert_eq!(tenant.overview().await["counts"]["blocked"], blocked);
-    }
+async fn guests_are_counted_and_only_reported_also_where_graph_gives_no_summary() {
+    let tenant =
+        Tenant::new(2, |number| FakeTeam { summary: number == 0, guests: 1, ..compliant(number) }, |_| {}).await;
+    tenant.apply(json!({"mode": "enforce", "rules": [{"name": "guests", "max_guests": 1}]})).await;
+    assert_eq!(tenant.overview().await["counts"]["compliant"], 2);
+    tenant.ids.iter().for_each(|id| assert!(tenant.graph.change(id, |team| team.guests = 3)));
+    tenant.seconds(5).await;
+    let teams = tenant.all("/v1/teams?finding=too_many_guests", 10).await;
+    let facts = |team: &Value| json!([team["status"], team["guests"], team["findings"][0]["expected"]]);
+    assert_eq!(Vec::from_iter(teams.iter().map(facts)), vec![json!(["drifted", 3, 1]); 2]);
+    assert_eq!(tenant.graph.counters().team_writes, 0);
 }

@@ -5,12 +5,7 @@ use tasan_fake_graph::{FakeTeam, Fault, Operation, team_id};
 use tasan_platform::Queue;
 use tasan_teams::metric;
 
-use crate::tenant::{FORBIDDEN, REQUIRED, Tenant, add_forbidden, drift, drifted};
-
-fn obstacles(team: &Value) -> Vec<(&str, &str)> {
-    let findings = team["findings"].as_array().unwrap().iter();
-    findings.map(|finding| (finding["subject"].as_str().unwrap(), finding["blocked"].as_str().unwrap_or(""))).collect()
-}
+use crate::tenant::{FORBIDDEN, REQUIRED, Tenant, add_forbidden, drift, drifted, obstacles};
 
 #[tokio::test(start_paused = true)]
 async fn a_team_that_fails_or_hangs_for_ever_holds_up_no_other_and_recovers_by_itself() {
@@ -22,11 +17,11 @@ async fn a_team_that_fails_or_hangs_for_ever_holds_up_no_other_and_recovers_by_i
         for _ in 0..8 {
             tenant.graph.change_quietly(well, add_forbidden);
             tenant.deliver("teams", [tenant.item(sick, "updated"), tenant.item(well, "updated")]).await;
-            tenant.seconds(1).await;
+            tenant.seconds(2).await;
             assert!(tenant.keeps_policy(well), "{fault:?}");
             let checked = tenant.team(well).await["checked_at"].as_str().map(tasan_tests::instant);
-            assert!(checked >= Some(tenant.now() - Duration::from_secs(1)), "its result is stored meanwhile");
-            tenant.seconds(179).await;
+            assert!(checked >= Some(tenant.now() - Duration::from_secs(2)), "its result is stored meanwhile");
+            tenant.seconds(178).await;
         }
         let team = tenant.team(sick).await;
         assert_eq!((&team["status"], obstacles(&team)), (&json!("blocked"), vec![("team", "keeps_failing")]));
@@ -48,7 +43,7 @@ async fn a_new_team_that_reads_as_404_at_first_is_corrected_when_it_appears() {
     tenant.fail(id, Operation::ReadTeam, Fault::Status(404));
     tenant.graph.create(id, drifted(7));
     tenant.seconds(120).await;
-    tenant.get(&format!("/v1/teams/{id}")).await.assert_problem(404, "could not be read yet");
+    assert_eq!(tenant.team(id).await["status"], "unchecked");
     tenant.graph.heal();
     tenant.seconds(300).await;
     assert!(tenant.keeps_policy(id));
@@ -66,7 +61,7 @@ async fn a_missing_team_is_deleted_at_once_if_announced_and_otherwise_after_a_qu
     tenant.seconds(1).await;
     assert_eq!(tenant.team(announced).await["status"], "deleted");
     tenant.seconds(14 * 60).await;
-    assert_eq!(tenant.team(silent).await["status"], "compliant");
+    assert_eq!(tenant.team(silent).await["status"], "unchecked");
     tenant.seconds(7 * 60).await;
     assert_eq!(tenant.team(silent).await["status"], "deleted");
     tenant.get(&format!("/v1/teams/{never}")).await.assert_problem(404, "has not been seen");
@@ -104,15 +99,16 @@ async fn an_app_that_cannot_be_removed_is_a_finding_and_the_other_changes_still_
             drift(team);
             team.pinned.insert(FORBIDDEN.into(), status);
         });
-        tenant.seconds(10).await;
+        tenant.seconds(20).await;
         let team = tenant.team(id).await;
         assert_eq!((&team["status"], obstacles(&team)), (&json!("blocked"), vec![(FORBIDDEN, "refused")]));
         assert!(team["findings"][0]["detail"].as_str().unwrap().contains(&status.to_string()));
         assert!(tenant.graph.team(id).unwrap().apps.contains(REQUIRED));
 
+        tenant.seconds(720).await;
         let attempts = tenant.calls(id, Operation::Uninstall).len();
         tenant.seconds(3600).await;
-        assert_eq!(tenant.calls(id, Operation::Uninstall).len(), attempts, "a lasting fault is not retried");
+        assert_eq!(tenant.calls(id, Operation::Uninstall).len(), attempts, "the retries of a refusal end");
         assert_eq!(tenant.metric(metric::BLOCKED), 1);
     }
 }
@@ -178,7 +174,7 @@ async fn one_change_that_keeps_failing_does_not_stop_the_next() {
     let id = &tenant.ids[0];
     tenant.fail(id, Operation::PatchTeam, Fault::Status(500));
     tenant.graph.change(id, drift);
-    tenant.seconds(3).await;
+    tenant.seconds(10).await;
     assert_eq!(obstacles(&tenant.team(id).await), [("funSettings.allowGiphy", "")]);
     tenant.seconds(25 * 60).await;
     assert_eq!(obstacles(&tenant.team(id).await), [("funSettings.allowGiphy", "keeps_failing")]);
@@ -194,7 +190,7 @@ async fn a_write_without_an_answer_is_audited_as_unknown_and_given_time_to_end()
     let id = &tenant.ids[0];
     tenant.fail(id, Operation::Uninstall, Fault::Hang);
     tenant.graph.change(id, add_forbidden);
-    tenant.seconds(1).await;
+    tenant.seconds(2).await;
     assert_eq!(tenant.events(id, "change").await[0]["outcome"], "unknown");
     tenant.graph.heal();
     tenant.seconds(30).await;
@@ -225,7 +221,7 @@ async fn a_team_that_may_not_be_read_is_blocked() {
     let id = &tenant.ids[0];
     tenant.fail(id, Operation::ListApps, Fault::Status(403));
     tenant.notify(id).await;
-    tenant.seconds(1).await;
+    tenant.seconds(20).await;
     let team = tenant.team(id).await;
     assert_eq!((&team["name"], obstacles(&team)), (&json!("Project 0"), vec![("team", "refused")]));
 }
@@ -251,4 +247,67 @@ async fn a_graph_that_takes_six_seconds_for_every_call_is_still_synced_and_corre
     tenant.apply(crate::tenant::policy("enforce")).await;
     tenant.seconds(120).await;
     assert!(tenant.ids.iter().all(|id| tenant.keeps_policy(id)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn at_eight_seconds_a_call_a_team_that_needs_three_reads_is_corrected() {
+    let apps = ["a.one", "a.two"];
+    let tenant = Tenant::new(1, drifted, |_| {}).await;
+    let id = &tenant.ids[0];
+    tenant.graph.change_quietly(id, |team| team.apps.extend(apps.map(String::from)));
+    tenant.graph.configure(|graph| (graph.latency, graph.page_size) = (Duration::from_secs(8), 2));
+    tenant.apply(crate::tenant::policy("enforce")).await;
+    tenant.seconds(600).await;
+    assert!(tenant.keeps_policy(id));
+    assert_eq!(tenant.team(id).await["status"], "compliant");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_team_that_is_too_slow_to_be_read_at_all_is_blocked() {
+    let tenant = Tenant::enforcing(1).await;
+    let id = &tenant.ids[0];
+    tenant.graph.configure(|graph| (graph.latency, graph.page_size) = (Duration::from_secs(8), 1));
+    tenant.graph.change(id, |team| team.apps.extend((0..9).map(|number| format!("app.{number}"))));
+    tenant.notify(id).await;
+    tenant.seconds(25 * 60).await;
+    assert_eq!(obstacles(&tenant.team(id).await), [("team", "keeps_failing")]);
+    tenant.graph.configure(|graph| (graph.latency, graph.page_size) = (Duration::ZERO, 100));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_passing_outage_that_comes_as_a_refusal_does_not_wait_for_the_daily_sync() {
+    use Operation::{Install, ListApps, PatchTeam, ReadTeam, Uninstall};
+    for (operation, status, lasts) in
+        [(ReadTeam, 400, 2), (ListApps, 403, 100), (PatchTeam, 400, 600), (Install, 403, 10), (Uninstall, 400, 100)]
+    {
+        let tenant = Tenant::enforcing(1).await;
+        let id = &tenant.ids[0];
+        tenant.fail(id, operation, Fault::Status(status));
+        tenant.graph.change(id, drift);
+        tenant.seconds(lasts).await;
+        assert!(!tenant.keeps_policy(id));
+        tenant.graph.heal();
+        tenant.seconds(130).await;
+        assert_eq!(tenant.team(id).await["status"], "compliant", "{operation:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_whose_link_leads_back_is_given_up_and_reported() {
+    use Operation::{ListApps, ListMembers, ListSubscriptions, ListTeams};
+    for operation in [ListTeams, ListApps, ListMembers, ListSubscriptions] {
+        let team = |number| FakeTeam { summary: false, ..drifted(number).with_apps(&["a.one", "a.two"]) };
+        let tenant = Tenant::new(5, team, |_| {}).await;
+        tenant.finish_sync().await;
+        tenant.graph.configure(|graph| graph.page_size = 2);
+        tenant.graph.fail(move |call| (call.operation == operation).then_some(Fault::Circle));
+        tenant.apply(json!({"rules": [{"name": "owners", "min_owners": 1}]})).await;
+        tenant.seconds(60).await;
+
+        let shown = json!([tenant.overview().await, tenant.team(&tenant.ids[0]).await]).to_string();
+        assert!(shown.contains("lead back to an earlier page"), "{operation:?}: {shown}");
+        let calls = tenant.graph.calls().iter().filter(|call| call.operation == operation).count();
+        assert!(calls < 200, "{operation:?}: {calls}");
+        tenant.graph.heal();
+    }
 }

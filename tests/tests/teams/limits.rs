@@ -18,21 +18,22 @@ async fn a_wave_of_drift_stays_within_graphs_limits_and_uses_most_of_them() {
     tenant.graph.configure(|graph| graph.notify = false);
     tenant.ids.iter().for_each(|id| assert!(tenant.graph.change(id, drift)));
     tenant.deliver("teams", tenant.ids.iter().map(|id| tenant.item(id, "updated"))).await;
-    // 480 calls at 27 a second, and deletions beside them.
+    // 720 calls at 23 a second, and deletions beside them.
     tenant.seconds(35).await;
     assert_eq!(tenant.graph.count_teams(keeps_policy), 120);
     assert_eq!(tenant.graph.counters().throttled, 0);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_team_with_much_to_correct_gets_four_calls_a_second() {
+async fn a_team_with_much_to_correct_gets_one_call_a_second_on_its_apps() {
     let tenant = Tenant::new(1, compliant, |_| {}).await;
     let apps: Vec<_> = (0..12).map(|number| format!("com.example.app{number}")).collect();
     tenant.apply(json!({"mode": "enforce", "rules": [{"name": "many", "apps": {"required": apps}}]})).await;
     assert_eq!(tenant.graph.team(&tenant.ids[0]).unwrap().apps.len(), 13);
     let calls = tenant.graph.calls();
-    let times: Vec<_> = calls.iter().filter(|call| call.team.is_some()).map(|call| call.began).collect();
-    assert_eq!((busiest_second(&times), tenant.graph.counters().throttled), (4, 0));
+    let on_apps = calls.iter().filter(|call| matches!(call.operation, Operation::Install | Operation::ListApps));
+    let times: Vec<_> = on_apps.map(|call| call.began).collect();
+    assert_eq!((busiest_second(&times), tenant.graph.counters().throttled), (1, 0));
 }
 
 #[tokio::test(start_paused = true)]
@@ -51,7 +52,7 @@ async fn a_sync_takes_half_of_the_rate_and_a_live_change_passes_it() {
 
     let calls = tenant.graph.calls().split_off(earlier);
     let of_sync = calls.iter().filter(|call| call.team.as_ref().is_some_and(|team| team != last));
-    assert!((13..=15).contains(&busiest_second(&of_sync.map(|call| call.began).collect::<Vec<_>>())));
+    assert!((11..=12).contains(&busiest_second(&of_sync.map(|call| call.began).collect::<Vec<_>>())));
 }
 
 #[tokio::test(start_paused = true)]
@@ -100,4 +101,26 @@ async fn functions_that_share_only_the_table_keep_one_rate() {
     assert_eq!(futures::future::join_all(runs).await.concat().len(), 0);
     let counters = tenant.graph.counters();
     assert!(counters.team_reads - reads >= 50 && counters.throttled == 0, "{counters:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn six_hundred_failing_teams_get_a_quarter_of_the_calls_and_a_healthy_team_is_corrected_in_five_seconds() {
+    let tenant = Tenant::enforcing(610).await;
+    let (healthy, failing) = tenant.ids.split_at(10);
+    let spared = healthy.to_vec();
+    tenant.graph.fail(move |call| call.team.as_ref().filter(|id| !spared.contains(id)).map(|_| Fault::Status(500)));
+    tenant.post("/v1/teams/sync", json!({})).await.ok();
+    for id in healthy.iter().cycle().take(30) {
+        tenant.graph.change(id, add_forbidden);
+        tenant.seconds(5).await;
+        assert!(tenant.keeps_policy(id), "at {}", tenant.now());
+    }
+    assert_eq!(tenant.overview().await["unreadable"], failing.len());
+
+    let earlier = tenant.graph.counters().calls;
+    tenant.seconds(30).await;
+    let calls = tenant.graph.counters().calls - earlier;
+    assert!((30..=30 * 25 / 4).contains(&calls), "{calls}");
+    assert_eq!(tenant.graph.counters().throttled, 0);
+    tenant.allow_leftovers();
 }

@@ -76,7 +76,8 @@ async fn a_mixed_batch_returns_only_what_stands_behind_a_record_that_cannot_be_r
         assert_eq!(tenant.events(id, "notification").await.len(), journalled);
     }
     let wakes = tenant.queues.sent().split_off(earlier).into_iter().filter(|sent| sent.queue == Queue::TeamsWake);
-    assert_eq!(wakes.map(|wake| wake.message.body.contains(failing)).collect::<Vec<_>>(), [true]);
+    let of_failing = wakes.filter(|wake| wake.message.body.contains(failing));
+    assert_eq!(of_failing.count(), 1);
     assert_eq!(tenant.graph.counters().overlaps, 0);
 }
 

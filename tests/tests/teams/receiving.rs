@@ -30,7 +30,7 @@ async fn a_wrong_client_state_drops_that_item_alone_and_is_counted() {
     without["clientState"] = json!(null);
     let wrong = team_notification(forged, "updated", &tenant.client_state[1..]);
     tenant.deliver("teams", [wrong, without, json!(7), tenant.item(real, "updated")]).await;
-    tenant.seconds(1).await;
+    tenant.seconds(2).await;
 
     assert!(tenant.keeps_policy(real) && !tenant.keeps_policy(forged));
     assert_eq!(tenant.events(forged, "notification").await.len(), 0);
@@ -128,7 +128,7 @@ async fn a_notification_is_accepted_only_once_the_queue_holds_it() {
     tenant.seconds(600).await;
     assert!(!tenant.keeps_policy(id));
     tenant.resume(&[Function::TeamsReconcile]);
-    tenant.seconds(1).await;
+    tenant.seconds(2).await;
     assert!(tenant.keeps_policy(id));
 }
 

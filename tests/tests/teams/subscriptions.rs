@@ -1,12 +1,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::json;
-use tasan_fake_graph::{Fault, Operation};
+use tasan_fake_graph::{FakeTeam, Fault, Operation};
 use tasan_local::Function;
 use tasan_platform::{Platform, Secret, Secrets};
 use tasan_teams::metric;
 
-use crate::tenant::{FORBIDDEN, REQUIRED, Tenant, add_forbidden, compliant, policy};
+use crate::tenant::{FORBIDDEN, REQUIRED, Tenant, add_forbidden, compliant, drifted, policy};
 
 fn resources(tenant: &Tenant) -> Vec<String> {
     tenant.graph.subscriptions().into_iter().map(|subscription| subscription.resource).collect()
@@ -142,4 +142,39 @@ async fn a_new_client_state_replaces_the_subscriptions() {
     Tenant::function(Platform { secrets, ..tenant.platform.clone() }).reconcile(tenant.batch_since(earlier)).await;
     let live = tenant.graph.subscriptions();
     assert_eq!(live.iter().map(|subscription| &subscription.client_state).collect::<Vec<_>>(), ["rotated"; 3]);
+}
+
+/// The permissions in one column of the table in the docs.
+fn documented_permissions(column: usize) -> Vec<String> {
+    let rows = include_str!("../../../docs/entra.md").lines().filter(|line| line.contains(".All` |"));
+    let cells = rows.filter_map(|row| row.split('|').nth(column));
+    cells.flat_map(|cell| cell.split('`').filter(|word| word.ends_with(".All")).map(String::from)).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_documented_permissions_are_enough_to_report_and_to_enforce() {
+    for (mode, column, status) in [("report", 2, "drifted"), ("enforce", 3, "compliant")] {
+        let tenant = Tenant::new(1, |number| FakeTeam { summary: false, ..drifted(number) }, |_| {}).await;
+        tenant.graph.configure(|graph| graph.permissions = documented_permissions(column));
+        let mut policy = policy(mode);
+        let apps =
+            json!({"required": [FakeTeam::STANDUP], "consent": {FakeTeam::STANDUP: ["ChannelMessage.Read.Group"]}});
+        policy["rules"].as_array_mut().unwrap().push(json!({"name": "more", "min_owners": 1, "apps": apps}));
+        tenant.apply(policy).await;
+        tenant.seconds(10).await;
+        assert_eq!(tenant.team(&tenant.ids[0]).await["status"], status);
+        assert_eq!((resources(&tenant).len(), &tenant.overview().await["missing_permissions"]), (5, &json!([])));
+        assert!(tenant.graph.calls().iter().all(|call| call.status != Some(403)), "{mode}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_write_permission_alone_cannot_subscribe_and_the_status_names_what_is_missing() {
+    let tenant = Tenant::new(1, compliant, |_| {}).await;
+    tenant.graph.configure(|graph| graph.permissions.retain(|name| name != "TeamSettings.Read.All"));
+    tenant.apply(policy("enforce")).await;
+    let overview = tenant.overview().await;
+    assert_eq!(overview["missing_permissions"], json!(["TeamSettings.Read.All"]));
+    assert!(overview["subscriptions"][0]["error"].as_str().unwrap().contains("403"));
+    tenant.allow_leftovers();
 }

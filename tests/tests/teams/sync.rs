@@ -44,7 +44,8 @@ async fn a_sync_keeps_the_queue_short_and_goes_on_where_it_was_stopped() {
     tenant.graph.configure(|graph| graph.page_size = 20);
     for _ in 0..15 {
         tenant.seconds(1).await;
-        assert!(tenant.queues.depth(Queue::Teams).await.unwrap() <= 32);
+        let depth = tenant.queues.depth(Queue::Teams).await.unwrap();
+        assert!(depth <= 32, "{depth}");
     }
     tenant.stop(&[Function::TeamsReconcile]);
     let checked = tenant.overview().await["sync"]["checked"].as_u64().unwrap();

@@ -50,6 +50,12 @@ pub fn keeps_policy(team: &FakeTeam) -> bool {
         && team.settings["funSettings"]["allowGiphy"] == false
 }
 
+/// Each finding's subject, and what blocks it.
+pub fn obstacles(team: &Value) -> Vec<(&str, &str)> {
+    let findings = team["findings"].as_array().unwrap().iter();
+    findings.map(|finding| (finding["subject"].as_str().unwrap(), finding["blocked"].as_str().unwrap_or(""))).collect()
+}
+
 pub struct Tenant {
     app: TestApp,
     pub ids: Vec<String>,
@@ -117,6 +123,11 @@ impl Tenant {
     pub async fn events(&self, id: &str, kind: &str) -> Vec<Value> {
         let events = self.all(&format!("/v1/teams/{id}/events"), 1000).await;
         events.into_iter().filter(|event| event["type"] == kind).collect()
+    }
+
+    /// Of the team's changes, newest first.
+    pub async fn outcomes(&self, id: &str) -> Vec<Value> {
+        self.events(id, "change").await.into_iter().map(|mut change| change["outcome"].take()).collect()
     }
 
     pub async fn webhook(&self, path: &str, body: String) -> Answer {

@@ -35,8 +35,13 @@ pub struct Preconditions {
 impl Preconditions {
     /// `current` is what a `GET` would return in [`Tagged`].
     pub fn check<T: Serialize>(&self, current: Option<&T>) -> Result<(), Problem> {
+        self.check_etag(current.map(etag_of))
+    }
+
+    /// For a resource that makes its own `ETag`.
+    pub fn check_etag(&self, current: Option<String>) -> Result<(), Problem> {
         let names_current = |list: &String| {
-            let Some(etag) = current.map(etag_of) else { return false };
+            let Some(etag) = &current else { return false };
             list.split(',').map(str::trim).any(|named| named == "*" || named == etag)
         };
         let failure = if self.if_match.as_ref().is_some_and(|list| !names_current(list)) {

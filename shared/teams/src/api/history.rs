@@ -5,10 +5,7 @@ use tasan_platform::http::{Listing, Paging, Params, Problem, Segments};
 use utoipa::IntoParams;
 
 use super::{PageQuery, team_id};
-use crate::{
-    Teams,
-    store::{Change, Event},
-};
+use crate::{Teams, model::Change, store::Event};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

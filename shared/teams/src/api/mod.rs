@@ -5,6 +5,7 @@ mod policy;
 mod queues;
 mod status;
 mod teams;
+mod undo;
 
 use tasan_graph::TeamId;
 use tasan_platform::{
@@ -15,7 +16,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub use self::{
     policy::PlannedTeam,
-    status::{AppSeen, BrakeStatus, GraphAccess, Overview, SyncRequest},
+    status::{AppSeen, BrakeStatus, GraphAccess, Overview, ShownVersion, SyncRequest},
     teams::TeamView,
 };
 use crate::Teams;
@@ -32,6 +33,8 @@ impl Teams {
             .routes(routes!(policy::plan_policy))
             .routes(routes!(policy::list_policy_versions))
             .routes(routes!(policy::get_policy_version))
+            .routes(routes!(undo::get_undo, undo::start_undo))
+            .routes(routes!(undo::plan_undo))
             .routes(routes!(status::get_teams_status))
             .routes(routes!(status::list_apps_seen))
             .routes(routes!(status::sync_all_teams))

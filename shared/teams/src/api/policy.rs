@@ -1,20 +1,23 @@
-use axum::{Extension, Json, extract::State};
+use axum::{
+    Extension, Json,
+    extract::State,
+    http::{HeaderName, header::ETAG},
+};
 use serde::{Deserialize, Serialize};
 use tasan_graph::TeamId;
 use tasan_platform::{
     auth::Caller,
-    http::{Body, Listing, Params, Problem, Segments},
+    http::{Body, Listing, Params, Preconditions, Problem, Segments},
 };
 use utoipa::ToSchema;
 
 use super::PageQuery;
 use crate::{
     Teams,
-    message::{Message, UpkeepOrder},
-    planner::{self, Finding},
+    message::Message,
+    model::{Finding, Reason, Status, UpkeepOrder},
+    planner,
     policy::Policy,
-    store::Status,
-    sync::Reason,
 };
 
 /// A version can be 300 kB, and Lambda answers with at most 6 MB.
@@ -31,18 +34,43 @@ pub struct PlannedTeam {
     pub findings: Vec<Finding>,
 }
 
-fn checked(policy: Policy) -> Result<Policy, Problem> {
-    policy.check().map_err(|mistake| Problem::invalid(&mistake.place, mistake.cause)).map(|()| policy)
+async fn checked(teams: &Teams, policy: Policy) -> Result<Policy, Problem> {
+    policy.check().map_err(|mistake| Problem::invalid(&mistake.place, mistake.cause))?;
+    match &policy.notify {
+        Some(user) if !teams.can_notify(user).await? => {
+            Err(Problem::invalid("notify", "this stack's reminders half has no such user, so no push would arrive"))
+        }
+        _ => Ok(policy),
+    }
+}
+
+type WithEtag = ([(HeaderName, String); 1], Json<Policy>);
+
+fn etag(version: u64) -> String {
+    format!("\"{version}\"")
+}
+
+fn with_etag(policy: Policy) -> WithEtag {
+    ([(ETAG, etag(policy.version))], Json(policy))
 }
 
 /// Get the policy
-#[utoipa::path(get, path = "/v1/teams/policy", tag = "teams", responses((status = 200, body = Policy)))]
-pub(super) async fn get_policy(State(teams): State<Teams>) -> Result<Json<Policy>, Problem> {
+#[utoipa::path(
+    get, path = "/v1/teams/policy", tag = "teams",
+    responses((status = 200, body = Policy, headers(("ETag" = String, description = "The version, in quotes")))),
+)]
+pub(super) async fn get_policy(State(teams): State<Teams>) -> Result<WithEtag, Problem> {
     let policy = teams.store.current_policy().await?;
-    if policy.version == 0 { Err(Problem::not_found("no policy has been saved")) } else { Ok(Json((*policy).clone())) }
+    if policy.version == 0 {
+        Err(Problem::not_found("no policy has been saved"))
+    } else {
+        Ok(with_etag((*policy).clone()))
+    }
 }
 
 /// Replace the policy and start a sync
+///
+/// Honours `If-Match` and `If-None-Match`, with 412. The `ETag` is the version, in quotes.
 #[utoipa::path(
     put, path = "/v1/teams/policy", tag = "teams", request_body = Policy,
     responses((status = 200, body = Policy)),
@@ -50,13 +78,16 @@ pub(super) async fn get_policy(State(teams): State<Teams>) -> Result<Json<Policy
 pub(super) async fn put_policy(
     State(teams): State<Teams>,
     Extension(caller): Extension<Caller>,
+    preconditions: Preconditions,
     Body(policy): Body<Policy>,
-) -> Result<Json<Policy>, Problem> {
-    let policy = Policy { saved_at: Some(teams.now()), saved_by: Some(caller.name().to_owned()), ..checked(policy)? };
-    let saved = teams.store.save_policy(policy).await?;
+) -> Result<WithEtag, Problem> {
+    let policy = checked(&teams, policy).await?;
+    let policy = Policy { saved_at: Some(teams.now()), saved_by: Some(caller.name().to_owned()), ..policy };
+    let allow = |current| preconditions.check_etag((current > 0).then(|| etag(current)));
+    let saved = teams.store.save_policy(policy, allow).await?;
     let sync = teams.start_sync(Reason::Policy, Some(caller.name()));
     teams.enqueue(vec![Message::Upkeep(UpkeepOrder::default()), sync]).await?;
-    Ok(Json(saved))
+    Ok(with_etag(saved))
 }
 
 /// Show what a policy would change
@@ -71,20 +102,14 @@ pub(super) async fn plan_policy(
     Params(query): Params<PageQuery>,
     Body(policy): Body<Policy>,
 ) -> Result<Json<Listing<PlannedTeam>>, Problem> {
-    let (policy, paging) = (checked(policy)?, query.paging()?);
+    let (policy, paging) = (checked(&teams, policy).await?, query.paging()?);
     let (states, next) = teams.store.list(Status::EXISTING, paging.limit, paging.after.as_deref()).await?;
     let planned = states.into_iter().map(|state| {
-        if let Some(unreadable) = state.findings.iter().find(|finding| finding.kind == planner::Kind::Unreadable) {
-            let findings = vec![unreadable.clone()];
-            return PlannedTeam { id: state.id, name: state.snapshot.name, rules: Vec::new(), findings };
-        }
-        let plan = planner::plan(&policy, &state.id, &state.snapshot);
-        PlannedTeam {
-            id: state.id,
-            name: state.snapshot.name,
-            rules: plan.rules.clone(),
-            findings: plan.into_findings(),
-        }
+        let planner::Plan { rules, findings } = match state.unreadable() {
+            Some(unreadable) => planner::Plan { rules: Vec::new(), findings: vec![unreadable.clone()] },
+            None => planner::plan(&policy, &state.id, &state.snapshot, teams.now()),
+        };
+        PlannedTeam { id: state.id, name: state.snapshot.name, rules, findings }
     });
     Ok(Json(Listing::fitting(planned.collect(), next, |team| team.id.to_string())))
 }

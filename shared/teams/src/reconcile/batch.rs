@@ -5,17 +5,16 @@ use std::{collections::BTreeMap, time::Duration};
 use futures::future::join_all;
 use jiff::Timestamp;
 use tasan_graph::TeamId;
-use tasan_platform::{Notice, Outgoing, Queue, Result, digest, pacer::Lane, table::Write};
+use tasan_platform::{Result, table::Write};
 use tokio::sync::mpsc;
 
-use super::{Group, returned_unless, run::Run};
+use super::{Deadlines, Group, returned_unless, run::Run};
 use crate::{
     Teams,
-    message::{Cause, Look, Message},
-    metric,
+    message::Message,
+    model::{Cause, Look, Reason},
     policy::Policy,
     store::{Entry, Known, Received, Store, Transition},
-    sync::Reason,
 };
 
 /// How long a finished team waits for others to share its writes. A slow team delays no other's result beyond this.
@@ -34,7 +33,7 @@ impl Teams {
     pub(super) async fn work_off_teams(
         &self,
         groups: BTreeMap<TeamId, Group<Look>>,
-        deadline: Timestamp,
+        deadlines: Deadlines,
     ) -> Vec<String> {
         if groups.is_empty() {
             return Vec::new();
@@ -48,7 +47,7 @@ impl Teams {
         for ((team, group), known) in groups.into_iter().zip(known) {
             let (sender, policy) = (sender.clone(), &policy);
             runs.push(async move {
-                match self.work_off_team(&team, group.messages, known, policy, deadline).await {
+                match self.work_off_team(&team, group.messages, known, policy, deadlines).await {
                     Ok(settlement) => {
                         sender.send((group.ids, settlement)).map_or_else(|unsent| unsent.0.0, |()| Vec::new())
                     }
@@ -57,7 +56,7 @@ impl Teams {
             });
         }
         drop(sender);
-        let (failed, unsettled) = futures::join!(join_all(runs), self.settle_as_they_finish(finished, &policy));
+        let (failed, unsettled) = futures::join!(join_all(runs), self.settle_as_they_finish(finished));
         [failed.concat(), unsettled].concat()
     }
 
@@ -67,39 +66,37 @@ impl Teams {
         looks: Vec<Look>,
         known: Known,
         policy: &Policy,
-        deadline: Timestamp,
+        deadlines: Deadlines,
     ) -> Result<Settlement> {
-        let (mut pulse, mut settlement) = (known.pulse.clone().unless_ahead_of(self.now()), Settlement::default());
+        let (mut timing, mut settlement) = (known.timing.clone().unless_ahead_of(self.now()), Settlement::default());
         let mut needed = false;
         for look in &looks {
-            needed |= pulse.note(look, policy.version);
+            needed |= timing.note(look, policy.version);
         }
         let look = |at, cause| (at, Message::Team(Look { team: team.clone(), at, cause }));
-        if needed && pulse.ready_at() <= self.now() {
-            let before = known.state()?;
-            let previous = before.as_ref().map(|stored| &stored.value);
-            let report = Run { teams: self, team, policy, previous, pulse: &mut pulse }.run(deadline).await?;
-            needed = !report.finished;
-            let recheck = report.recheck_at.and_then(|due| pulse.claim_recheck(due));
+        if needed && timing.ready_at() <= self.now() {
+            let report = Run::new(self, team, policy, known.state()?, &mut timing, deadlines).run().await?;
+            needed = report.comes_back;
+            let recheck = report.recheck_at.and_then(|due| timing.claim_recheck(due));
             settlement.later.extend(recheck.map(|due| look(due, Cause::Recheck)));
-            settlement
-                .later
-                .extend(report.wrong_guess.then(|| (self.now(), self.start_sync(Reason::Notification, None))));
-            let changed = report.state.filter(|state| Some(state) != previous);
-            settlement.transition = changed.map(|after| Transition { before, after, app_names: report.app_names });
+            let sync = report.wrong_guess.then(|| (self.now(), self.start_sync(Reason::Notification, None)));
+            settlement.later.extend(sync);
+            if let Some(transition) = &report.transition {
+                settlement.later.extend(self.announce_if_blocked(transition, policy).await?);
+            }
+            settlement.transition = report.transition;
         }
         if needed {
-            settlement.later.extend(pulse.claim_wake().map(|due| look(due, Cause::Wake { runs: pulse.runs })));
+            settlement.later.extend(timing.claim_wake().map(|due| look(due, Cause::Wake { runs: timing.runs })));
         }
         settlement.writes.extend(journal(looks).map(|entry| entry.write(team)));
-        settlement.writes.extend((pulse != known.pulse).then(|| Store::pulse_write(team, &pulse)));
+        settlement.writes.extend((timing != known.timing).then(|| Store::timing_write(team, &timing)));
         Ok(settlement)
     }
 
     async fn settle_as_they_finish(
         &self,
         mut finished: mpsc::UnboundedReceiver<(Vec<String>, Settlement)>,
-        policy: &Policy,
     ) -> Vec<String> {
         let mut returned = Vec::new();
         while let Some((mut ids, first)) = finished.recv().await {
@@ -109,13 +106,13 @@ impl Teams {
                 ids.extend(more_ids);
                 settlements.push(settlement);
             }
-            returned.extend(returned_unless(&self.settle(settlements, policy).await, ids));
+            returned.extend(returned_unless(&self.settle(settlements).await, ids));
         }
         returned
     }
 
-    /// The pulse is written last: it says that a wake is on its way, and that the team's state is stored.
-    async fn settle(&self, settlements: Vec<Settlement>, policy: &Policy) -> Result<()> {
+    /// The timing is written last: it says that a wake is on its way, and that the team's state is stored.
+    async fn settle(&self, settlements: Vec<Settlement>) -> Result<()> {
         let (mut later, mut transitions, mut writes) = (Vec::new(), Vec::new(), Vec::new());
         for settlement in settlements {
             later.extend(settlement.later);
@@ -123,30 +120,8 @@ impl Teams {
             writes.extend(settlement.writes);
         }
         self.enqueue_at(later).await?;
-        for transition in &transitions {
-            self.announce_if_blocked(transition, policy).await?;
-        }
         self.store.record(&transitions.iter().collect::<Vec<_>>()).await?;
         self.store.write_all(writes).await
-    }
-
-    async fn announce_if_blocked(&self, transition: &Transition, policy: &Policy) -> Result<()> {
-        let Transition { before, after, .. } = transition;
-        let known: Vec<_> = before.iter().flat_map(|stored| stored.value.blocked()).map(|old| &old.subject).collect();
-        let Some(new) = after.blocked().find(|finding| !known.contains(&&finding.subject)) else { return Ok(()) };
-        self.platform.metrics.count(metric::BLOCKED, 1);
-        tracing::warn!(team = %after.id, subject = new.subject, obstacle = ?new.blocked, "a team is blocked");
-
-        let Some(user) = policy.notify.clone().filter(|_| self.platform.queues.has(Queue::Normal)) else {
-            return Ok(());
-        };
-        let now = self.now();
-        if self.pacers.notices.reserve(Lane::Normal, 1, now, now + Duration::from_secs(60)).await?.is_none() {
-            return Ok(());
-        }
-        let key = digest::of(&[after.id.as_str(), before.as_ref().map_or("", |stored| stored.rev.as_str())]);
-        let team = if after.snapshot.name.is_empty() { after.id.to_string() } else { after.snapshot.name.clone() };
-        self.platform.queues.send(Queue::Normal, vec![Outgoing::new(&Notice::TeamBlocked { user, team, key })]).await
     }
 }
 

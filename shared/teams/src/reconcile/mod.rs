@@ -1,27 +1,42 @@
 //! The `teams-reconcile` function: splits a batch by group, and runs the groups side by side.
 
 mod batch;
+mod braking;
+mod confirm;
 mod execute;
+mod read;
 mod relay;
 mod run;
+mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use tasan_graph::TeamId;
-use tasan_platform::{Batch, Queue, Record, Result, queues::VISIBILITY};
+use tasan_platform::{Batch, Notice, Queue, Record, Result, queues::VISIBILITY};
 
 use crate::{
     Teams,
-    message::{CLOCK_SKEW, Look, Message, SyncOrder, UpkeepOrder},
+    message::Message,
     metric,
+    model::{CLOCK_SKEW, Look, SyncOrder, UndoOrder, UpkeepOrder},
 };
 
 /// A batch holds all its groups until it returns, so no call to Graph begins later than this into it.
 const TIME_FOR_CALLS: SignedDuration = SignedDuration::from_secs(20);
 /// Enough for the slowest call, and for recording it.
 const TIME_TO_FINISH: SignedDuration = SignedDuration::from_secs(30);
+/// Enough for the slowest call about a team.
+const TIME_TO_FINISH_A_TEAM: SignedDuration = SignedDuration::from_secs(15);
+
+/// After these no call to Graph begins.
+#[derive(Clone, Copy)]
+struct Deadlines {
+    usual: Timestamp,
+    /// For a slow team, until Graph has taken one write. It would otherwise be read for ever and never corrected.
+    overtime: Timestamp,
+}
 
 /// One group's messages in arrival order, and the ids of their records.
 struct Group<T> {
@@ -47,6 +62,8 @@ struct Groups {
     teams: BTreeMap<TeamId, Group<Look>>,
     sync: Group<SyncOrder>,
     upkeep: Group<UpkeepOrder>,
+    undos: Group<UndoOrder>,
+    notices: Group<Notice>,
     delayed: Vec<relay::Waiting>,
     /// Records that cannot be read, and those behind them in their group.
     returned: Vec<String>,
@@ -64,6 +81,8 @@ impl Groups {
                 Ok(Message::Team(look)) => groups.teams.entry(look.team.clone()).or_default().push(record.id, look),
                 Ok(Message::Sync(order)) => groups.sync.push(record.id, order),
                 Ok(Message::Upkeep(order)) => groups.upkeep.push(record.id, order),
+                Ok(Message::Undo(order)) => groups.undos.push(record.id, order),
+                Ok(Message::Notice(notice)) => groups.notices.push(record.id, notice),
                 Ok(Message::Delayed { due, message }) => {
                     groups.delayed.push(relay::Waiting { id: record.id, due, message: *message });
                 }
@@ -102,22 +121,27 @@ impl Teams {
             self.platform.metrics.milliseconds(metric::QUEUE_AGE, &[age]);
         }
         let deadline = calls_end(now, batch.deadline);
-        let Groups { teams, sync, upkeep, delayed, returned } = Groups::split(batch.records);
+        let deadlines = Deadlines { usual: deadline, overtime: deadline.max(batch.deadline - TIME_TO_FINISH_A_TEAM) };
+        let Groups { teams, sync, upkeep, undos, notices, delayed, returned } = Groups::split(batch.records);
         // Boxed, or the nested futures go past the compiler's depth limit in the function's binary.
-        let (teams, synced, kept_up, delayed) = futures::join!(
-            self.work_off_teams(teams, deadline).boxed(),
+        let (teams, synced, kept_up, undone, sent, delayed) = futures::join!(
+            self.work_off_teams(teams, deadlines).boxed(),
             self.advance_sync(&sync.messages, deadline).boxed(),
             self.keep_up(&upkeep.messages, deadline).boxed(),
+            self.advance_undos(&undos.messages).boxed(),
+            self.send_notices(&notices.messages),
             self.relay(delayed),
         );
-        [returned, teams, returned_unless(&synced, sync.ids), returned_unless(&kept_up, upkeep.ids), delayed].concat()
+        let chores = [(synced, sync.ids), (kept_up, upkeep.ids), (undone, undos.ids), (sent, notices.ids)];
+        let chores = chores.into_iter().flat_map(|(outcome, ids)| returned_unless(&outcome, ids)).collect();
+        [returned, teams, chores, delayed].concat()
     }
 }
 
 /// Lambda keeps trying a throttled batch for as long as the queue hides it, so one can start just before its groups are
 /// handed out again. SQS tells only when a record was first received, so this also holds for every repeat.
 fn may_outlast_its_turn(batch: &Batch) -> bool {
-    let ends = batch.deadline + execute::WAIT_AFTER_DOUBT + CLOCK_SKEW;
+    let ends = batch.deadline + write::WAIT_AFTER_DOUBT + CLOCK_SKEW;
     batch.records.iter().any(|record| record.group.is_some() && record.first_received_at + VISIBILITY < ends)
 }
 

@@ -1,23 +1,24 @@
 //! One run for one team: read it, plan, correct, and say what came of it.
 
-use std::{collections::BTreeMap, time::Duration};
-
-use jiff::{SignedDuration, Timestamp};
-use tasan_graph::{AppId, Error as GraphError, Installation, TeamId};
-use tasan_platform::Result;
-
-use crate::{
-    Teams, metric,
-    paced::{Paced, Priority, Stop},
-    planner::{self, Finding, Obstacle, Snapshot},
-    policy::Policy,
-    pulse::{PATIENCE, Pulse, Trigger},
-    store::TeamState,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
 };
 
-const MAX_MEMBER_PAGES: usize = 10;
-/// Later attempts wait longer for a read, or a team that is only slow would never be read.
-const HURRIED_ATTEMPTS: u32 = 2;
+use jiff::{SignedDuration, Timestamp};
+use tasan_graph::{AppId, Error as GraphError, TeamId};
+use tasan_platform::{Error, Result, table::Stored};
+
+use super::{Deadlines, read::Reading};
+use crate::{
+    Teams, checks, metric,
+    model::{Finding, Obstacle, PATIENCE, SlowRetries, Status, TeamState, Timing, Trigger, UndoRequest},
+    paced::{Paced, Priority, Stop},
+    planner::{self, Verdict},
+    policy::Policy,
+    store::Transition,
+};
+
 /// Graph can still show a team for a while after announcing its deletion.
 const DELETION_RECHECK: SignedDuration = SignedDuration::from_mins(2);
 
@@ -25,184 +26,247 @@ pub(super) struct Run<'a> {
     pub teams: &'a Teams,
     pub team: &'a TeamId,
     pub policy: &'a Policy,
-    pub previous: Option<&'a TeamState>,
-    pub pulse: &'a mut Pulse,
-}
-
-#[derive(Default)]
-pub(super) struct Report {
-    /// `None` leaves the stored state as it is.
+    pub timing: &'a mut Timing,
+    pub deadlines: Deadlines,
+    pub stored: Option<Stored<TeamState>>,
+    /// What is to be stored. `None` leaves the stored state as it is.
     pub state: Option<TeamState>,
     pub app_names: BTreeMap<AppId, String>,
-    /// False if the team must be brought back when its pulse says so.
-    pub finished: bool,
+    pub unfinished: Option<Unfinished>,
+    /// No further step may be taken.
+    pub halted: bool,
+    /// Graph has taken a write, which a read must now confirm.
+    pub has_written: bool,
+    /// The subjects whose writes have twice not held, and which this run leaves alone.
+    pub not_held: BTreeSet<String>,
+    /// The subjects whose setbacks go on.
+    pub set_back: BTreeSet<String>,
+    pub recheck_at: Option<Timestamp>,
+    /// Graph showed the team itself, so a 404 for one of its parts does not mean that it is gone.
+    pub exists: bool,
+    pub wrong_guess: bool,
+}
+
+pub(super) struct Report {
+    pub transition: Option<Transition>,
+    /// The team must be brought back when its timing says so.
+    pub comes_back: bool,
     pub recheck_at: Option<Timestamp>,
     /// An installation's id pointed to no team, so only a sync can find the one that changed.
     pub wrong_guess: bool,
-    /// Graph showed the team itself, so a 404 for one of its parts does not mean that it is gone.
-    exists: bool,
 }
 
 /// Why a run left something to do.
 pub(super) enum Unfinished {
     Fault {
-        error: GraphError,
+        error: String,
         wait: Option<Duration>,
     },
-    /// No turn at Graph, or the policy was replaced meanwhile.
+    /// No turn at Graph or with the brake, or the policy was replaced meanwhile.
     Interrupted,
 }
 
-impl From<GraphError> for Unfinished {
-    fn from(error: GraphError) -> Self {
-        Self::Fault { wait: error.retry_after(), error }
+impl<'a> Run<'a> {
+    pub fn new(
+        teams: &'a Teams,
+        team: &'a TeamId,
+        policy: &'a Policy,
+        stored: Option<Stored<TeamState>>,
+        timing: &'a mut Timing,
+        deadlines: Deadlines,
+    ) -> Self {
+        let (state, app_names, unfinished, not_held, set_back, recheck_at) = Default::default();
+        let [halted, has_written, exists, wrong_guess] = [false; 4];
+        Self {
+            teams,
+            team,
+            policy,
+            timing,
+            deadlines,
+            stored,
+            state,
+            app_names,
+            unfinished,
+            halted,
+            has_written,
+            not_held,
+            set_back,
+            recheck_at,
+            exists,
+            wrong_guess,
+        }
     }
-}
 
-pub(super) struct Reading {
-    pub snapshot: Snapshot,
-    pub installations: Vec<Installation>,
-}
+    pub fn previous(&self) -> Option<&TeamState> {
+        self.stored.as_ref().map(|stored| &stored.value)
+    }
 
-impl Run<'_> {
+    pub fn recheck(&mut self, due: Option<Timestamp>) {
+        self.recheck_at = self.recheck_at.into_iter().chain(due).min();
+    }
+
+    pub fn fail(&mut self, error: &GraphError, wait: Option<Duration>) {
+        self.teams.count_fault(error);
+        self.unfinished = Some(Unfinished::Fault { error: error.to_string(), wait: wait.max(error.retry_after()) });
+    }
+
+    /// Running out of time is the team's fault only if even overtime got it nowhere.
+    pub fn stop_for_time(&mut self, stop: &Stop) {
+        let is_out_of_time = matches!(stop, Stop::OutOfTime);
+        if is_out_of_time && self.timing.slow && !self.has_written {
+            self.unfinished = Some(Unfinished::Fault { error: stop.to_string(), wait: None });
+        }
+        self.unfinished.get_or_insert(Unfinished::Interrupted);
+    }
+
     /// Fails only when our own store does.
-    pub async fn run(mut self, deadline: Timestamp) -> Result<Report> {
-        let began = self.teams.now();
-        self.pulse.forget_old_repairs(began);
-        let mut report = Report::default();
-        let unfinished = match self.read_and_correct(&mut report, deadline).await {
-            Ok(unfinished) => unfinished,
-            Err(Stop::Graph(error)) => self.judge_failed_read(error, &mut report),
-            Err(Stop::NoTurn) => Some(Unfinished::Interrupted),
-            Err(Stop::Ours(error)) => return Err(error),
-        };
-        let now = self.teams.now();
-        report.finished = unfinished.is_none();
-        match unfinished {
-            None => {
-                self.pulse.checked_at = Some(began);
-                self.pulse.finish(began, self.policy.version, now);
+    pub async fn run(mut self) -> Result<Report> {
+        let (began, store) = (self.teams.now(), &self.teams.store);
+        self.timing.forget_old_repairs(began);
+        if self.timing.slow && self.timing.is_retry() {
+            match store.update(|slow: &mut SlowRetries| slow.enter(self.team, began)).await {
+                Ok(true) => {
+                    self.call_graph().await?;
+                    store.update(|slow: &mut SlowRetries| slow.leave(self.team)).await?;
+                }
+                Ok(false) | Err(Error::Contended) => self.unfinished = Some(Unfinished::Interrupted),
+                Err(error) => return Err(error),
             }
-            Some(Unfinished::Interrupted) => self.pulse.defer(now),
+        } else {
+            self.call_graph().await?;
+        }
+        self.give_back_unused_place().await?;
+
+        let (now, comes_back) = (self.teams.now(), self.unfinished.is_some() || self.has_written);
+        match self.unfinished.take() {
+            None => {
+                self.timing.setbacks.retain(|subject, _| self.set_back.contains(subject));
+                self.timing.finish(began, self.policy.version, now);
+            }
+            Some(Unfinished::Interrupted) => self.timing.defer(now),
             Some(Unfinished::Fault { error, wait }) => {
-                tracing::warn!(team = %self.team, %error, "a team will be tried again");
-                self.teams.count_fault(&error);
-                self.pulse.fail(error.to_string(), wait, now);
+                tracing::warn!(team = %self.team, error, "a team will be tried again");
+                self.timing.fail(error, wait, now);
             }
         }
-        Ok(report)
+        let changed = self.state.take().filter(|state| Some(state) != self.previous());
+        let transition = changed.map(|after| Transition { before: self.stored, after, app_names: self.app_names });
+        // The run that brings it back works out its own recheck.
+        let recheck_at = self.recheck_at.filter(|_| !comes_back);
+        Ok(Report { transition, comes_back, recheck_at, wrong_guess: self.wrong_guess })
+    }
+
+    async fn call_graph(&mut self) -> Result<()> {
+        let priority = match self.timing.trigger {
+            _ if self.timing.is_retry() => Priority::Retry,
+            Some(Trigger::Sync | Trigger::Undo) => Priority::Sync,
+            _ => Priority::Live,
+        };
+        let deadline = if self.timing.slow { self.deadlines.overtime } else { self.deadlines.usual };
+        let mut graph = match self.teams.graph(priority, deadline).await {
+            Ok(graph) => graph,
+            Err(stop) => return self.judge_failed_read(stop, false),
+        };
+        // A team that hangs holds its batch, so only one that is known to be slow is waited for.
+        if !self.timing.slow {
+            graph.hurry();
+        }
+        if let Err(stop) = self.read_and_correct(&mut graph).await {
+            self.judge_failed_read(stop, graph.has_called())?;
+        }
+        if graph.has_called() {
+            self.timing.slow =
+                graph.is_slow() || self.teams.now() + SignedDuration::from_secs(2) > self.deadlines.usual;
+        }
+        Ok(())
     }
 
     /// An error from Graph here is one of reading; those of writing end in the findings.
-    async fn read_and_correct(&mut self, report: &mut Report, deadline: Timestamp) -> Result<Option<Unfinished>, Stop> {
-        let priority = if self.pulse.trigger == Some(Trigger::Sync) { Priority::Sync } else { Priority::Live };
-        let mut graph = self.teams.graph(priority, deadline).await?;
-        if self.pulse.trouble.as_ref().is_none_or(|trouble| trouble.attempts < HURRIED_ATTEMPTS) {
-            graph.hurry();
-        }
-        let mut reading = self.read(&mut graph, report).await?;
+    async fn read_and_correct(&mut self, graph: &mut Paced<'_>) -> Result<(), Stop> {
+        let began = self.teams.now();
+        let mut reading = self.read(graph).await?;
         let now = self.teams.now();
-        self.pulse.checked_at = Some(now);
-        if self.pulse.missing_since.take().is_some() {
-            self.pulse.created_at = Some(now);
+        (self.timing.checked_at, self.timing.read_failed) = (Some(now), false);
+        if self.timing.missing_since.take().is_some() {
+            self.timing.created_at = Some(now);
         }
-        self.pulse.deleted_at.take_if(|announced| *announced + PATIENCE <= now);
+        self.timing.deleted_at.take_if(|announced| *announced + PATIENCE <= now);
+        self.recheck(self.timing.deleted_at.map(|_| now + DELETION_RECHECK));
+        self.confirm_writes(&reading.snapshot, began).await?;
 
-        let plan = planner::plan(self.policy, self.team, &reading.snapshot);
-        let differences = plan.steps.iter().map(|step| step.findings.len()).sum::<usize>() + plan.reported.len();
-        self.teams.platform.metrics.count(metric::DRIFT, differences);
-        let left = self.execute(&mut graph, plan.steps, &mut reading).await?;
-
-        report.recheck_at = left.recheck_at.or(self.pulse.deleted_at.map(|_| now + DELETION_RECHECK));
-        report.app_names = reading.installations.into_iter().filter_map(|app| Some((app.app, app.name?))).collect();
-        report.state = Some(self.state(reading.snapshot, plan.rules, [left.findings, plan.reported].concat()));
-        Ok(left.unfinished)
-    }
-
-    async fn read(&self, graph: &mut Paced<'_>, report: &mut Report) -> Result<Reading, Stop> {
-        let tasan_graph::Team { name, visibility, archived, mut owners, settings } =
-            graph.turn().await?.team(self.team).await?;
-        report.exists = true;
-        let (mut installations, mut link) = (Vec::new(), None);
-        // Graph refuses to list the apps of an archived team.
-        let mut more = !archived;
-        while more {
-            let page = graph.turn().await?.installed_apps(self.team, link.as_ref()).await?;
-            installations.extend(page.items);
-            (more, link) = (page.next.is_some(), page.next);
+        let plan = planner::plan(self.policy, self.team, &reading.snapshot, now);
+        self.teams.platform.metrics.count(metric::DRIFT, plan.findings.len());
+        let wanted: Vec<_> = plan.findings.iter().filter(|finding| finding.is_written()).cloned().collect();
+        self.state = Some(self.state_of(&reading, plan.rules, plan.findings));
+        let left = self.correct(graph, wanted.clone(), &reading, None).await?;
+        for request in self.timing.undos.clone() {
+            self.undo(graph, &request, &wanted, &reading).await?;
         }
-        if owners.is_none() && !archived && self.policy.counts_owners() {
-            owners = self.count_owners(graph).await?;
-        }
-        let apps = installations.iter().map(|installation| installation.app.clone()).collect();
-        Ok(Reading { snapshot: Snapshot { name, visibility, archived, owners, settings, apps }, installations })
-    }
 
-    /// For a team without a summary. Owners are only reported, so a refusal here must not stop the corrections.
-    pub(super) async fn count_owners(&self, graph: &mut Paced<'_>) -> Result<Option<u32>, Stop> {
-        let (mut owners, mut link) = (0, None);
-        for _ in 0..MAX_MEMBER_PAGES {
-            let page = match graph.turn().await?.members(self.team, link.as_ref()).await {
-                Err(error) if is_refusal(&error) => return Ok(None),
-                page => page?,
-            };
-            owners += page.items.iter().filter(|member| member.is_owner()).count() as u32;
-            link = page.next;
-            if link.is_none() {
-                return Ok(Some(owners));
+        // Members are only reported on, so counting them comes after the writes and cannot keep those from happening.
+        let counts = checks::ALL.iter().any(|check| check.reads_members(self.policy, &reading.snapshot));
+        if counts && !reading.snapshot.archived && !self.halted {
+            match self.count_members(graph).await {
+                Ok(counted) => (reading.snapshot.owners, reading.snapshot.guests) = counted.unzip(),
+                Err(Stop::Graph(error)) => self.fail(&error, None),
+                Err(Stop::Ours(error)) => return Err(error.into()),
+                Err(stop) => self.stop_for_time(&stop),
             }
         }
-        Ok(None)
+        let plan = planner::plan(self.policy, self.team, &reading.snapshot, now);
+        let reported = plan.findings.into_iter().filter(|finding| !finding.is_written());
+        self.state = Some(self.state_of(&reading, plan.rules, left.into_iter().chain(reported).collect()));
+        Ok(())
     }
 
-    fn judge_failed_read(&mut self, error: GraphError, report: &mut Report) -> Option<Unfinished> {
-        let now = self.teams.now();
-        let not_found = error.status() == Some(404);
-        if not_found && !report.exists {
-            return self.judge_missing(report).then(|| error.into());
+    /// Reverses what can be, and forgets the request unless something of it is to be tried or confirmed later.
+    async fn undo(
+        &mut self,
+        graph: &mut Paced<'_>,
+        request: &UndoRequest,
+        corrected: &[Finding],
+        reading: &Reading,
+    ) -> Result<()> {
+        let changes = self.teams.store.changes_to(self.team, request.span.0).await?;
+        let reversals =
+            planner::reversals(request.version, &changes, Some(&reading.snapshot), self.policy, self.teams.now());
+        let wanted = reversals.iter().filter(|it| it.verdict == Verdict::Reverse).map(planner::Reversal::finding);
+        let wanted = wanted.filter(|wish| corrected.iter().all(|finding| finding.subject != wish.subject));
+        let left = self.correct(graph, wanted.collect(), reading, Some(request)).await?;
+
+        let is_open = self.timing.open_writes.iter().any(|write| write.change.undoes == Some(request.version));
+        let is_tried_again = self.unfinished.is_some() || self.recheck_at.is_some();
+        let waits = left.iter().any(|finding| is_tried_again || finding.blocked == Some(Obstacle::Brake));
+        if !is_open && !waits {
+            self.timing.undos.retain(|other| other != request);
         }
-        let lasting = is_refusal(&error) && !not_found && !self.pulse.is_new(now);
-        if lasting || self.pulse.has_long_failed(now) {
-            let obstacle = if lasting { Obstacle::Refused } else { Obstacle::KeepsFailing };
-            let (snapshot, rules) =
-                self.previous.map(|old| (old.snapshot.clone(), old.rules.clone())).unwrap_or_default();
-            report.state = Some(self.state(snapshot, rules, vec![Finding::unreadable(obstacle, error.to_string())]));
-        }
-        (!lasting).then(|| error.into())
+        Ok(())
     }
 
-    /// Whether the team may yet appear.
-    fn judge_missing(&mut self, report: &mut Report) -> bool {
-        let now = self.teams.now();
-        let since = *self.pulse.missing_since.get_or_insert(now);
-        let announced = self.pulse.deleted_at.is_some();
-        if !announced && (now < since + PATIENCE || self.pulse.is_new(now)) {
-            return true;
-        }
-        // An id that never was a team, such as that of a plain group, leaves no state behind.
-        if announced || self.previous.is_some() {
-            let name = self.previous.map(|old| old.snapshot.name.clone()).unwrap_or_default();
-            let state = self.state(Snapshot { name, ..Snapshot::default() }, Vec::new(), Vec::new());
-            report.state = Some(TeamState { deleted: true, ..state });
-        } else {
-            report.wrong_guess = self.pulse.guessed;
-        }
-        false
+    /// A team that is about to be written to must not go on showing as in order, even if this function dies.
+    pub async fn withdraw_assurance(&mut self) -> Result<()> {
+        let status = self.previous().map(|state| state.status(self.policy.version));
+        let Some(state) = self.state.clone().filter(|_| matches!(status, Some(Status::Compliant | Status::Unmanaged)))
+        else {
+            return Ok(());
+        };
+        // Obstacles are left to the end of the run, which announces those that are new.
+        let findings = state.findings.into_iter().filter(|finding| finding.blocked.is_none()).collect();
+        let after = TeamState { unconfirmed: true, findings, ..state };
+        let transition = Transition { before: self.stored.take(), after, app_names: self.app_names.clone() };
+        self.teams.store.record(&[&transition]).await?;
+        self.stored = self.teams.store.state(self.team).await?;
+        Ok(())
     }
 
-    fn state(&self, snapshot: Snapshot, rules: Vec<String>, findings: Vec<Finding>) -> TeamState {
+    fn state_of(&self, reading: &Reading, rules: Vec<String>, findings: Vec<Finding>) -> TeamState {
         TeamState {
-            id: self.team.clone(),
-            deleted: false,
-            snapshot,
+            snapshot: reading.snapshot.clone(),
             rules,
             findings,
             policy_version: self.policy.version,
+            unconfirmed: self.timing.awaits_confirmation(),
+            ..TeamState::blank(self.team.clone())
         }
     }
-}
-
-/// An answer that asking again will not change.
-pub(super) fn is_refusal(error: &GraphError) -> bool {
-    matches!(error.status(), Some(status @ 400..500) if ![401, 408, 409, 423, 429].contains(&status))
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tasan_graph::TeamId;
 use tasan_platform::{
     Result,
@@ -13,7 +12,7 @@ use tasan_platform::{
 use utoipa::ToSchema;
 
 use super::{Store, team_key};
-use crate::pulse::Trigger;
+use crate::model::Change;
 
 const NOTIFICATIONS_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
 const CHANGES_KEPT: SignedDuration = SignedDuration::from_hours(400 * 24);
@@ -28,57 +27,6 @@ pub struct Received {
     pub at: Timestamp,
     pub change_type: String,
     pub resource: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = TeamChange)]
-pub struct Change {
-    pub id: String,
-    #[schema(value_type = String, format = DateTime)]
-    pub at: Timestamp,
-    #[schema(value_type = String, format = "uuid")]
-    pub team: TeamId,
-    pub team_name: String,
-    pub action: ChangeAction,
-    /// A catalog id, or a setting such as `funSettings.allowGiphy`.
-    pub subject: String,
-    /// For an app, whether it was installed.
-    pub before: Value,
-    pub after: Value,
-    pub rule: Option<String>,
-    pub policy_version: u64,
-    /// The name of the key that saved this version.
-    pub policy_saved_by: Option<String>,
-    pub trigger: Trigger,
-    /// The name of the key that asked for a manual sync of this team.
-    pub requested_by: Option<String>,
-    pub outcome: ChangeOutcome,
-    pub error: Option<String>,
-    /// Graph's id of the request, for Microsoft's support.
-    pub request_id: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = TeamChangeAction)]
-pub enum ChangeAction {
-    ChangeSetting,
-    RemoveApp,
-    InstallApp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = TeamChangeOutcome)]
-pub enum ChangeOutcome {
-    Applied,
-    /// Someone else had just made the same change.
-    AlreadyDone,
-    Refused,
-    /// Graph did not take it this time.
-    Failed,
-    /// No clear answer came, so it may have been made.
-    Unknown,
 }
 
 /// One item of a journal. A batch's notifications for one team share an item.
@@ -125,6 +73,10 @@ impl Entry {
         Write::delete(self.key(team), Expect::Anything)
     }
 
+    fn into_change(self) -> Option<Change> {
+        if let Self::Change(change) = self { Some(*change) } else { None }
+    }
+
     fn newest_first(self) -> Vec<Event> {
         match self {
             Self::Notifications(all) => all.into_iter().rev().map(Event::Notification).collect(),
@@ -134,6 +86,8 @@ impl Entry {
 }
 
 impl Item for Entry {
+    const STAND_INS: &[&str] = &["unknown", "notification"];
+
     fn expires(&self) -> Option<Timestamp> {
         match self {
             Self::Notifications(all) => all.last().map(|last| last.at + NOTIFICATIONS_KEPT),
@@ -187,6 +141,21 @@ impl Store {
         }
     }
 
+    /// All of one team's changes from `since` on, oldest first.
+    pub async fn changes_to(&self, team: &TeamId, since: Timestamp) -> Result<Vec<Change>> {
+        let range = [since, Timestamp::MAX].map(|at| format!("{PREFIX}{}", time_key(at)));
+        let query = Query::partition(team_key(team, "").pk, 1000).between(&range[0], &range[1]);
+        let (mut changes, mut after) = (Vec::new(), None);
+        loop {
+            let page = self.table.query(&query, after.as_deref()).await?;
+            changes.extend(page.rows.iter().filter_map(|row| row.open_or_skip::<Entry>()?.value.into_change()));
+            after = page.next;
+            if after.is_none() {
+                return Ok(changes);
+            }
+        }
+    }
+
     /// Newest first, from `from` up to but not including `to`.
     pub async fn changes(
         &self,
@@ -197,10 +166,7 @@ impl Store {
     ) -> Result<(Vec<Change>, Option<String>)> {
         let query = Query::index(CHANGES, limit).between(time_key(from), time_key(to)).descending();
         let page = self.table.query(&query, after).await?;
-        let changes = page.rows.iter().filter_map(|row| match open(row, now)? {
-            Entry::Change(change) => Some(*change),
-            Entry::Notifications(_) => None,
-        });
+        let changes = page.rows.iter().filter_map(|row| open(row, now)?.into_change());
         Ok((changes.collect(), page.next))
     }
 }

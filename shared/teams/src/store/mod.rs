@@ -3,43 +3,51 @@
 //! | Partition | Sort key | Item | In the index under |
 //! |---|---|---|---|
 //! | `team#<id>` | `state` | [`TeamState`] | `teams#<status>` |
-//! | `team#<id>` | `pulse` | [`Pulse`] | |
+//! | `team#<id>` | `pulse` | [`Timing`] | |
 //! | `team#<id>` | `log#<time>#<id>` | [`Entry`] | `teams-changes`, if it is a change |
 //! | `teams-tally#<shard>` | `statuses`, `apps` | [`Tally`] | |
 //! | `teams-policy` | `head`, `v#<version>` | [`Head`], [`Policy`] | |
 //! | `teams-control` | `sync`, `upkeep`, `brake` | [`Sync`], [`Upkeep`], [`Brake`] | |
+//! | `teams-control` | `keys`, `slow`, `undo#<version>` | [`Keyring`], [`SlowRetries`], [`Undo`] | |
+//! | `teams-names` | `shard#<number>` | [`Names`] | |
 //!
 //! The shared partitions are written only after a call to Graph, so Graph's own rate keeps them cool.
 
 mod journal;
+mod names;
 mod policies;
 mod tally;
 mod teams;
 
 use std::sync::{Arc, Mutex};
 
-pub use journal::{Change, ChangeAction, ChangeOutcome, Entry, Event, Received};
+pub use journal::{Entry, Event, Received};
+pub use names::Names;
 pub use policies::Head;
 pub use tally::{Count, Tally};
 use tasan_graph::TeamId;
 use tasan_platform::{
-    Result, Table,
-    table::{Expect, Item, Key, Write},
+    Error, Result, Table,
+    table::{Expect, Item, Key, Stored, Write},
 };
-pub(crate) use teams::{Known, Transition};
-pub use teams::{Status, TeamState};
+pub(crate) use teams::{Filter, Known, Transition};
 
 #[cfg(doc)]
-use crate::pulse::Pulse;
-use crate::{brake::Brake, policy::Policy, sync::Sync, upkeep::Upkeep};
+use crate::model::{TeamState, Timing};
+use crate::{
+    model::{Brake, Keyring, SlowRetries, Sync, Undo, Upkeep},
+    policy::Policy,
+};
+
+const CONTROL: &str = "teams-control";
 
 #[derive(Clone)]
 pub(crate) struct Store {
     table: Table,
     /// The policy last used. Versions never change.
     policy: Arc<Mutex<Arc<Policy>>>,
-    /// One process's teams ask the brake in turn, so that they do not race each other for its item.
-    braking: Arc<tokio::sync::Mutex<()>>,
+    /// One process's teams update shared items in turn, so that they do not race each other.
+    updating: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// An item of which there is one.
@@ -47,20 +55,28 @@ pub(crate) trait Single: Item {
     const NAME: &str;
 
     fn key() -> Key {
-        Key::new("teams-control", Self::NAME)
+        Key::new(CONTROL, Self::NAME)
     }
 }
 
 macro_rules! single {
     ($($item:ty => $name:literal),*) => {$(
-        impl Item for $item {}
+        impl Item for $item {
+            const STAND_INS: &[&str] = &["daily", "exhausted"];
+        }
 
         impl Single for $item {
             const NAME: &str = $name;
         }
     )*};
 }
-single!(Sync => "sync", Upkeep => "upkeep", Brake => "brake");
+single!(Sync => "sync", Upkeep => "upkeep", Brake => "brake", Keyring => "keys", SlowRetries => "slow");
+
+impl Item for Undo {}
+
+fn undo_key(version: u64) -> Key {
+    Key::new(CONTROL, format!("undo#{version}"))
+}
 
 fn team_key(team: &TeamId, sort_key: impl Into<String>) -> Key {
     Key::new(format!("team#{team}"), sort_key)
@@ -68,16 +84,28 @@ fn team_key(team: &TeamId, sort_key: impl Into<String>) -> Key {
 
 impl Store {
     pub fn new(table: Table) -> Self {
-        Self { table, policy: Arc::default(), braking: Arc::default() }
+        Self { table, policy: Arc::default(), updating: Arc::default() }
     }
 
-    pub async fn get<T: Single>(&self) -> Result<Option<T>> {
-        Ok(self.table.get(&T::key()).await?.map(|stored| stored.value))
+    pub async fn get<T: Single>(&self) -> Result<Option<Stored<T>>> {
+        self.table.get(&T::key()).await
     }
 
     /// For items that one FIFO group owns.
-    pub async fn put<T: Single>(&self, item: &T) -> Result<()> {
-        self.table.write(Write::put(T::key(), item, Expect::Anything)).await.map(drop)
+    pub async fn replace<T: Single>(&self, item: &T, read: Option<&Stored<T>>) -> Result<()> {
+        self.write_or_fail(Write::put(T::key(), item, Expect::of(read))).await
+    }
+
+    pub async fn undo(&self, version: u64) -> Result<Option<Stored<Undo>>> {
+        self.table.get(&undo_key(version)).await
+    }
+
+    pub async fn replace_undo(&self, undo: &Undo, read: Option<&Stored<Undo>>) -> Result<()> {
+        self.write_or_fail(Write::put(undo_key(undo.request.version), undo, Expect::of(read))).await
+    }
+
+    async fn write_or_fail(&self, write: Write) -> Result<()> {
+        if self.table.write(write).await?.applied() { Ok(()) } else { Err(Error::Contended) }
     }
 
     pub async fn write_all(&self, writes: Vec<Write>) -> Result<()> {
@@ -85,16 +113,16 @@ impl Store {
     }
 
     /// Applies `change` atomically, and writes only if it changed something.
-    pub async fn update_brake<T>(&self, change: impl Fn(&mut Brake) -> T) -> Result<T> {
-        let _in_turn = self.braking.lock().await;
+    pub async fn update<T: Single + Clone + Default + PartialEq, R>(&self, change: impl Fn(&mut T) -> R) -> Result<R> {
+        let _in_turn = self.updating.lock().await;
         let mut outcome = None;
-        let decide = |stored: Option<&Brake>| -> Result<_> {
+        let decide = |stored: Option<&T>| -> Result<_> {
             let before = stored.cloned().unwrap_or_default();
-            let mut brake = before.clone();
-            outcome = Some(change(&mut brake));
-            Ok((brake != before).then_some(brake))
+            let mut item = before.clone();
+            outcome = Some(change(&mut item));
+            Ok((item != before).then_some(item))
         };
-        self.table.update(&Brake::key(), decide).await?;
+        self.table.update(&T::key(), decide).await?;
         Ok(outcome.expect("an update decides at least once"))
     }
 }

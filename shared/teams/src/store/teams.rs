@@ -4,104 +4,65 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 use tasan_graph::{AppId, TeamId};
 use tasan_platform::{
     Result,
     table::{Expect, Item, Key, Query, Row, Stored, Write},
 };
-use utoipa::ToSchema;
 
 use super::{Head, Store, policies::head_key, team_key};
 use crate::{
-    planner::{Finding, Snapshot},
+    model::{Finding, Kind, Status, TeamState, Timing, searchable},
     policy::Policy,
-    pulse::Pulse,
 };
 
-const PULSE_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
+const TIMING_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// A filtered page ends early rather than read more teams than this.
+const MAX_TEAMS_SCANNED: usize = 10_000;
+const SCAN_PAGE: usize = 500;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = TeamStatus)]
-pub enum Status {
-    Compliant,
-    Drifted,
-    Blocked,
-    Unmanaged,
-    Archived,
-    Deleted,
+fn partition(status: Status) -> String {
+    format!("teams#{}", status.name())
 }
 
-impl Status {
-    pub const ALL: [Self; 6] =
-        [Self::Compliant, Self::Drifted, Self::Blocked, Self::Unmanaged, Self::Archived, Self::Deleted];
-    pub const EXISTING: &[Self] = Self::ALL.split_at(5).0;
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Compliant => "compliant",
-            Self::Drifted => "drifted",
-            Self::Blocked => "blocked",
-            Self::Unmanaged => "unmanaged",
-            Self::Archived => "archived",
-            Self::Deleted => "deleted",
-        }
-    }
-
-    fn partition(self) -> String {
-        format!("teams#{}", self.name())
-    }
-}
-
-/// The result of a team's last run. It is written only when it changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TeamState {
-    pub id: TeamId,
-    pub deleted: bool,
-    pub snapshot: Snapshot,
-    pub rules: Vec<String>,
-    pub findings: Vec<Finding>,
+/// What a listed team must meet.
+pub(crate) struct Filter {
+    pub status: Option<Status>,
+    pub name: Option<String>,
+    pub finding: Option<Kind>,
+    pub in_trouble: bool,
+    /// The version in force.
     pub policy_version: u64,
 }
 
-impl TeamState {
-    pub fn status(&self) -> Status {
-        if self.deleted {
-            Status::Deleted
-        } else if self.blocked().next().is_some() {
-            Status::Blocked
-        } else if self.snapshot.archived {
-            Status::Archived
-        } else if !self.findings.is_empty() {
-            Status::Drifted
-        } else if self.rules.is_empty() {
-            Status::Unmanaged
-        } else {
-            Status::Compliant
-        }
-    }
-
-    pub fn blocked(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.blocked.is_some())
+impl Filter {
+    fn admits(&self, state: &TeamState) -> bool {
+        self.status.is_none_or(|status| state.status(self.policy_version) == status)
+            && self.finding.is_none_or(|kind| state.findings.iter().any(|finding| finding.kind == kind))
+            && (!self.in_trouble || state.unreadable().is_some() || state.findings.iter().any(Finding::has_failed))
+            && self.name.as_ref().is_none_or(|part| searchable(&state.snapshot.name).contains(&searchable(part)))
     }
 }
 
 impl Item for TeamState {
+    const STAND_INS: &[&str] = &["unreadable", "refused"];
+
     fn indexed_as(&self) -> Option<Key> {
-        Some(Key::new(self.status().partition(), self.id.as_str()))
+        Some(Key::new(partition(self.status_when_read()), self.id.as_str()))
     }
 }
 
-impl Item for Pulse {
+impl Item for Timing {
+    const STAND_INS: &[&str] = &["unknown", "notification"];
+
     fn expires(&self) -> Option<Timestamp> {
-        Some(self.rest_until.max(self.synced.unwrap_or_default()) + PULSE_KEPT)
+        Some(self.rest_until.max(self.synced.unwrap_or_default()) + TIMING_KEPT)
     }
 }
 
 /// A team's items as read at the start of a batch. The state is opened only by a team that runs.
 pub(crate) struct Known {
-    pub pulse: Pulse,
+    pub timing: Timing,
     state: Option<Row>,
 }
 
@@ -123,45 +84,98 @@ impl Transition {
     }
 }
 
-fn pulse_key(team: &TeamId) -> Key {
+fn timing_key(team: &TeamId) -> Key {
     team_key(team, "pulse")
 }
 
-/// A pulse that cannot be read is started afresh, at the cost of one read of the team.
-fn pulse_in(rows: &BTreeMap<Key, Row>, team: &TeamId) -> Pulse {
-    rows.get(&pulse_key(team)).and_then(Row::open_or_skip).map(|stored| stored.value).unwrap_or_default()
+/// A timing that cannot be read is started afresh, at the cost of one read of the team.
+fn timing_in(rows: &BTreeMap<Key, Row>, team: &TeamId) -> Timing {
+    rows.get(&timing_key(team)).and_then(Row::open_or_skip).map(|stored| stored.value).unwrap_or_default()
 }
 
 impl Store {
     /// The policy and what is known of `teams`, in their order, in one request.
     pub async fn load(&self, teams: &[&TeamId]) -> Result<(Arc<Policy>, Vec<Known>)> {
-        let keys: Vec<_> = teams.iter().flat_map(|team| [pulse_key(team), team_key(team, "state")]).collect();
+        let keys: Vec<_> = teams.iter().flat_map(|team| [timing_key(team), team_key(team, "state")]).collect();
         let mut rows = self.table.rows(keys.into_iter().chain([head_key()])).await?;
         let head = rows.get(&head_key()).map(Row::open::<Head>).transpose()?;
         let policy = self.policy(head.map_or(0, |head| head.value.version)).await?;
         let known =
-            |team: &&TeamId| Known { pulse: pulse_in(&rows, team), state: rows.remove(&team_key(team, "state")) };
+            |team: &&TeamId| Known { timing: timing_in(&rows, team), state: rows.remove(&team_key(team, "state")) };
         Ok((policy, teams.iter().map(known).collect()))
     }
 
+    pub async fn state(&self, team: &TeamId) -> Result<Option<Stored<TeamState>>> {
+        self.table.get(&team_key(team, "state")).await
+    }
+
+    /// Those that exist, in the order of their ids.
+    pub async fn states(&self, teams: impl IntoIterator<Item = &TeamId>) -> Result<Vec<TeamState>> {
+        let rows = self.table.rows(teams.into_iter().map(|team| team_key(team, "state")).collect::<Vec<_>>()).await?;
+        Ok(rows.values().filter_map(|row| Some(row.open_or_skip()?.value)).collect())
+    }
+
     /// In the order of `teams`.
-    pub async fn pulses(&self, teams: &[TeamId]) -> Result<Vec<Pulse>> {
-        let rows = self.table.rows(teams.iter().map(pulse_key).collect::<Vec<_>>()).await?;
-        Ok(teams.iter().map(|team| pulse_in(&rows, team)).collect())
+    pub async fn timings(&self, teams: &[TeamId]) -> Result<Vec<Timing>> {
+        let rows = self.table.rows(teams.iter().map(timing_key).collect::<Vec<_>>()).await?;
+        Ok(teams.iter().map(|team| timing_in(&rows, team)).collect())
     }
 
-    pub fn pulse_write(team: &TeamId, pulse: &Pulse) -> Write {
-        Write::put(pulse_key(team), pulse, Expect::Anything)
+    pub fn timing_write(team: &TeamId, timing: &Timing) -> Write {
+        Write::put(timing_key(team), timing, Expect::Anything)
     }
 
-    /// Teams in the order of their ids, so that one whose status changes between two pages is neither lost nor repeated.
+    /// A page of the teams that meet the filter, in the order of their ids.
+    pub async fn find(
+        &self,
+        filter: &Filter,
+        limit: usize,
+        after: Option<&str>,
+    ) -> Result<(Vec<TeamState>, Option<String>)> {
+        let named = match &filter.name {
+            Some(part) => Some(self.teams_named(&searchable(part)).await?),
+            None => None,
+        };
+        let statuses = match filter.status {
+            Some(Status::Unchecked) => [vec![Status::Unchecked], self.status_counts().await?.outdated].concat(),
+            Some(status) => vec![status],
+            None if filter.finding.is_some() || filter.in_trouble => {
+                vec![Status::Drifted, Status::Blocked, Status::Unchecked]
+            }
+            None => Status::ALL.into(),
+        };
+        let (mut found, mut position, mut scanned) = (Vec::new(), after.map(str::to_owned), 0);
+        loop {
+            let size = if scanned == 0 { limit } else { SCAN_PAGE };
+            let (states, next) = match &named {
+                Some(teams) => {
+                    let rest = &teams[teams.partition_point(|team| Some(team.as_str()) <= position.as_deref())..];
+                    let next = rest.get(size).map(|_| rest[size - 1].to_string());
+                    (self.states(&rest[..size.min(rest.len())]).await?, next)
+                }
+                None => self.list(&statuses, size, position.as_deref()).await?,
+            };
+            found.extend(states.into_iter().filter(|state| filter.admits(state)));
+            (position, scanned) = (next, scanned + size);
+            if found.len() > limit {
+                found.truncate(limit);
+                position = found.last().map(|last| last.id.to_string());
+            }
+            if found.len() == limit || position.is_none() || scanned >= MAX_TEAMS_SCANNED {
+                return Ok((found, position));
+            }
+        }
+    }
+
+    /// By stored status, and in the order of their ids: a team whose status changes between two pages is then neither
+    /// lost nor repeated.
     pub async fn list(
         &self,
         statuses: &[Status],
         limit: usize,
         after: Option<&str>,
     ) -> Result<(Vec<TeamState>, Option<String>)> {
-        let queries: Vec<_> = statuses.iter().map(|status| Query::index(status.partition(), limit)).collect();
+        let queries: Vec<_> = statuses.iter().map(|status| Query::index(partition(*status), limit)).collect();
         let pages = try_join_all(queries.iter().map(|query| self.table.query(query, after))).await?;
         let more = pages.iter().any(|page| page.next.is_some());
         let rows = pages.iter().flat_map(|page| &page.rows);

@@ -9,13 +9,21 @@ use tasan_platform::{
     Outgoing, Queue, format, pacer,
     table::{Expect, Item, Key, Write},
 };
-use tasan_teams::{brake::Brake, message::Message, policy::Policy, pulse::Pulse, store, sync::Sync, upkeep::Upkeep};
+use tasan_teams::{
+    message::Message,
+    model::{Brake, Keyring, SlowRetries, Sync, TeamState, Timing, Undo, Upkeep},
+    policy::Policy,
+    store,
+};
 use tasan_tests::TestApp;
 
 use crate::frame::{Verdict, all_items, require};
 
 const ITEMS: &str = include_str!("items.jsonl");
 const MESSAGES: &str = include_str!("messages.jsonl");
+/// The kinds that were added after the first release.
+const LATER_ITEMS: &str = include_str!("later_items.jsonl");
+const LATER_MESSAGES: &str = include_str!("later_messages.jsonl");
 const TIMER_INPUTS: [&str; 2] = [r#"{"v":1,"message":"upkeep"}"#, r#"{"v":1,"message":"daily_sync"}"#];
 
 #[derive(Deserialize)]
@@ -42,8 +50,8 @@ impl Item for Verbatim {
     }
 }
 
-fn items() -> impl Iterator<Item = Fixture> {
-    ITEMS.lines().map(|line| serde_json::from_str(line).unwrap())
+fn items(files: &[&'static str]) -> impl Iterator<Item = Fixture> {
+    files.iter().flat_map(|file| file.lines()).map(|line| serde_json::from_str(line).unwrap())
 }
 
 /// Whether everything in `old` is still in `new`, which may have gained fields.
@@ -76,14 +84,14 @@ fn kind_of_message(message: &Value) -> String {
 
 /// Whether there is a fixture of every kind of item and message that this stack has written.
 pub async fn cover(app: &TestApp) -> Verdict {
-    let fixtures: Vec<_> = items().collect();
+    let fixtures: Vec<_> = items(&[ITEMS, LATER_ITEMS]).collect();
     let known: BTreeSet<_> = fixtures.iter().map(|fixture| kind_of_item(&fixture.pk, &fixture.sk)).collect();
     for item in all_items(app).await {
         let [pk, sk] = ["pk", "sk"].map(|name| item[name]["S"].as_str().unwrap());
         require!(known.contains(&kind_of_item(pk, sk)), "formats: no fixture is like {item}");
     }
     let kind = |sealed: &str| kind_of_message(&format::open(sealed).unwrap());
-    let known: BTreeSet<_> = MESSAGES.lines().map(kind).collect();
+    let known: BTreeSet<_> = MESSAGES.lines().chain(LATER_MESSAGES.lines()).map(kind).collect();
     for body in app.queues.sent().into_iter().map(|queued| queued.message.body) {
         require!(known.contains(&kind(&body)), "formats: no fixture is like {body}");
     }
@@ -92,11 +100,11 @@ pub async fn cover(app: &TestApp) -> Verdict {
 
 #[test]
 fn every_stored_item_and_message_opens_with_nothing_lost() {
-    for Fixture { pk, sk, body, .. } in items() {
+    for Fixture { pk, sk, body, .. } in items(&[ITEMS, LATER_ITEMS]) {
         match kind_of_item(&pk, &sk)[1] {
             _ if pk.starts_with("pace#") => assert_opens::<pacer::Log>(&body),
-            "state" => assert_opens::<store::TeamState>(&body),
-            "pulse" => assert_opens::<Pulse>(&body),
+            "state" => assert_opens::<TeamState>(&body),
+            "pulse" => assert_opens::<Timing>(&body),
             "log" => assert_opens::<store::Entry>(&body),
             "statuses" | "apps" => assert_opens::<store::Tally>(&body),
             "head" => assert_opens::<store::Head>(&body),
@@ -104,11 +112,18 @@ fn every_stored_item_and_message_opens_with_nothing_lost() {
             "sync" => assert_opens::<Sync>(&body),
             "upkeep" => assert_opens::<Upkeep>(&body),
             "brake" => assert_opens::<Brake>(&body),
+            "keys" => assert_opens::<Keyring>(&body),
+            "slow" => assert_opens::<SlowRetries>(&body),
+            "undo" => assert_opens::<Undo>(&body),
+            "shard" => assert_opens::<store::Names>(&body),
             other => panic!("no type for {other}"),
         }
     }
     assert_eq!(tasan_teams::RECURRING.len(), TIMER_INPUTS.len());
-    MESSAGES.lines().for_each(|line| assert_opens::<Message>(&format::open(line).unwrap()));
+    MESSAGES
+        .lines()
+        .chain(LATER_MESSAGES.lines())
+        .for_each(|line| assert_opens::<Message>(&format::open(line).unwrap()));
 }
 
 #[tokio::test(start_paused = true)]
@@ -116,7 +131,7 @@ async fn a_stack_carries_on_from_what_format_1_left() {
     let app =
         TestApp::with("2027-03-01T09:01:00Z", |options| (options.halves, options.recurring) = (Halves::Teams, false))
             .await;
-    let writes = items().map(|Fixture { pk, sk, ipk, isk, body }| {
+    let writes = items(&[ITEMS]).map(|Fixture { pk, sk, ipk, isk, body }| {
         let index = ipk.zip(isk).map(|(pk, sk)| Key::new(pk, sk));
         Write::put(Key::new(pk, sk), &Verbatim { body, index }, Expect::Anything)
     });

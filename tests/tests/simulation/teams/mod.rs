@@ -1,27 +1,24 @@
-//! Promises T1 to T6, with teams that drift, policies that change, and faults everywhere.
+//! Promises T1 to T7, with teams that drift, policies that change, and faults everywhere.
 
 mod formats;
 mod judge;
 mod model;
 mod parsers;
+mod witness;
 mod world;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
-use jiff::Timestamp;
 use serde_json::json;
-use tasan_fake_graph::{FakeGraph, FakeTeam};
-use tasan_local::{Call, Function, Halves, Hook, Invocation, Outside, Reply};
-use tasan_platform::{Clock, Queue, Secret, random};
+use tasan_fake_graph::{FakeTeam, Fault};
+use tasan_local::{Function, Halves};
+use tasan_platform::Secret;
 use tasan_tests::TestApp;
 
 use self::{
-    model::{Policy, Rule, Scope},
+    model::{APPS, Policy, SETTINGS},
+    witness::{Removed, Witness},
     world::World,
 };
 use crate::frame::{self, CrashAt, Faults, Service, Verdict, virtual_time};
@@ -30,63 +27,6 @@ const START: &str = "2027-03-01T09:00:00Z";
 const CLIENT_SECRET: &str = "the-entra-apps-own-secret";
 /// A quarter of an hour each for a missing subscription and a missing team, and two of the longest backoffs.
 const SETTLING: Duration = Duration::from_secs(41 * 60);
-
-/// A safeguard taken away, to show that the judge notices.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Removed {
-    Grouping,
-    Wakes,
-    Pacing,
-}
-
-/// Stands before the faults, and notes what each call to Graph could have seen.
-struct Witness {
-    clock: Clock,
-    graph: FakeGraph,
-    seen: Mutex<BTreeMap<String, Vec<(Timestamp, FakeTeam)>>>,
-    removed: Option<Removed>,
-    faults: Mutex<Option<Arc<dyn Hook>>>,
-}
-
-impl Witness {
-    fn install(app: &TestApp, removed: Option<Removed>) -> Arc<Self> {
-        let (clock, graph) = (app.platform.clock.clone(), app.graph.clone());
-        let witness = Arc::new(Self { clock, graph, seen: Mutex::default(), removed, faults: Mutex::default() });
-        app.set_hook(Some(witness.clone()));
-        witness
-    }
-
-    fn inject(&self, faults: Arc<dyn Hook>) {
-        *self.faults.lock().unwrap() = Some(faults);
-    }
-}
-
-#[async_trait::async_trait]
-impl Hook for Witness {
-    async fn around(&self, invocation: &Invocation, mut call: Call, outside: &Outside) -> Reply {
-        match (&mut call, self.removed) {
-            (Call::Http { request, .. }, _) => {
-                let id = request.uri().path().split('/').nth(3).unwrap_or_default().to_owned();
-                if let Some(team) = self.graph.team(&id) {
-                    self.seen.lock().unwrap().entry(id).or_default().push((self.clock.now(), team));
-                }
-            }
-            (Call::Queue { queue: Queue::Teams, messages }, Some(Removed::Grouping)) => {
-                let of_teams = messages.iter_mut().filter(|message| message.body.contains(r#"{"team":"#));
-                of_teams.for_each(|message| message.group = Some(random::token(9)));
-            }
-            (Call::Queue { queue: Queue::TeamsWake, messages }, Some(Removed::Wakes)) => {
-                messages.retain(|message| !message.body.contains(r#"{"wake":"#));
-            }
-            _ => {}
-        }
-        let faults = self.faults.lock().unwrap().clone();
-        match faults {
-            Some(faults) => faults.around(invocation, call, outside).await,
-            None => outside.perform(call).await,
-        }
-    }
-}
 
 async fn simulate(seed: u64, removed: Option<Removed>) -> Verdict {
     let mut rng = Rng::with_seed(seed);
@@ -100,7 +40,8 @@ async fn simulate(seed: u64, removed: Option<Removed>) -> Verdict {
         options.graph_rate = if removed == Some(Removed::Pacing) { 0 } else { rate };
     })
     .await;
-    app.graph.configure(|graph| graph.rate = rate);
+    let lag = Duration::from_millis(rng.choice([0, 0, 1500, 8000]).unwrap());
+    app.graph.configure(|graph| (graph.rate, graph.lag, graph.opaque_ids) = (rate, lag, rng.bool()));
     let witness = Witness::install(&app, removed);
     let teams = rng.usize(2..8);
     let mut world = World::new(app, rng, teams);
@@ -116,14 +57,16 @@ async fn simulate(seed: u64, removed: Option<Removed>) -> Verdict {
         let millis = rng.choice([30_000, 89_000, 90_000]).unwrap() + rng.u64(..1000);
         Duration::from_millis(if rng.f64() < share { millis } else { 0 })
     });
-    let policy = Policy::random(&mut world.rng, &world.teams);
-    world.save(policy).await;
+    world.save_any_policy().await;
     // Syncs would hide a lost notification, so half of the runs have few.
     let disturbances = !calm && world.rng.bool();
     for _ in 0..30 {
         world.act(disturbances).await;
         let longest = if world.rng.u8(..5) == 0 { 100_000 } else { 3_000 };
         world.app.advance(Duration::from_millis(world.rng.u64(..longest))).await;
+        for id in world.teams.clone() {
+            world.ask_about(&id).await;
+        }
     }
 
     faults.stop();
@@ -132,8 +75,11 @@ async fn simulate(seed: u64, removed: Option<Removed>) -> Verdict {
     world.app.advance(SETTLING).await;
     judge::safety(&world, &witness.seen.lock().unwrap())?;
     judge::brake(&world)?;
+    judge::assurances(&world, &witness.seen.lock().unwrap())?;
+    judge::exceptions(&world).await?;
     if calm {
-        judge::promptness(&world)?;
+        judge::promptness(&world, judge::DELAY_BESIDE_A_HANG)?;
+        judge::failed_reads(&world)?;
     }
     if world.app.get("/v1/teams/status").await.ok()["brake"]["engaged"] == true {
         world.insist("POST", "/v1/teams/resume".into(), json!({})).await;
@@ -141,11 +87,11 @@ async fn simulate(seed: u64, removed: Option<Removed>) -> Verdict {
     }
     judge::settled(&world).await?;
 
-    world.unannounced.lock().unwrap().clear();
+    world.unannounced.clear();
     if world.removal_limit < 200 {
         // The same rules, with room for what the sync will find.
         world.removal_limit = 200;
-        world.save(world.policies.last().unwrap().0.clone()).await;
+        world.save(world.in_force().policy.clone()).await;
     } else {
         assert!(world.app.fire(Function::TeamsSync, tasan_teams::RECURRING[1].input).await);
     }
@@ -170,20 +116,127 @@ fn the_judge_catches_a_missing_safeguard() {
     }
 }
 
+/// Far more teams fail than Graph's rate could serve, while one healthy team keeps drifting.
+async fn crowd(seed: u64, removed: Option<Removed>) -> Verdict {
+    const RATE: u32 = 12;
+    let mut rng = Rng::with_seed(seed);
+    let app = frame::app(seed, START, |options| {
+        (options.halves, options.recurring, options.graph_rate) = (Halves::Teams, false, RATE);
+    })
+    .await;
+    app.allow_leftovers();
+    app.graph.configure(|graph| graph.rate = RATE);
+    let witness = Witness::install(&app, removed);
+    let mut world = World::new(app, rng.fork(), rng.usize(100..150));
+    let (healthy, faults) = (world.teams[0].clone(), [403, 429, 500, 503].map(Fault::Status));
+    world.app.graph.fail({
+        let healthy = healthy.clone();
+        move |call| call.team.as_ref().filter(|id| **id != healthy).and_then(|_| rng.choice(faults))
+    });
+    world.app.graph.configure(|graph| (graph.latency, graph.page_size) = (Duration::from_millis(100), 100));
+    world.save(Policy::wanting([(SETTINGS[0], false)])).await;
+    for _ in 0..10 {
+        world.app.advance(Duration::from_secs(9)).await;
+        world.change(&healthy, false, |team| model::switch(team, SETTINGS[0], true));
+        world.notify(&healthy).await;
+    }
+    world.app.advance(Duration::from_secs(5)).await;
+    judge::promptness(&world, Duration::from_secs(2))?;
+    judge::sustained_rate(&world, RATE as usize)?;
+    judge::safety(&world, &witness.seen.lock().unwrap())
+}
+
+#[test]
+fn failing_teams_however_many_delay_no_other_and_break_no_sustained_limit() {
+    frame::run_seeds(0..1, async |seed| crowd(seed, None).await);
+}
+
+#[test]
+fn the_judge_catches_retries_without_a_share() {
+    let verdict = virtual_time(crowd(0, Some(Removed::ShareOfRetries)));
+    assert!(verdict.as_ref().is_err_and(|broken| broken.starts_with("T3")), "{verdict:?}");
+}
+
+/// One team that has every app, with no faults and no policy yet.
+async fn one_team(removed: Option<Removed>) -> (World, Arc<Witness>, String) {
+    let app = frame::app(0, START, |options| (options.halves, options.recurring) = (Halves::Teams, false)).await;
+    let witness = Witness::install(&app, removed);
+    let mut world = World::new(app, Rng::with_seed(0), 1);
+    let id = world.teams[0].clone();
+    world.removal_limit = 200;
+    world.change(&id, true, |team| team.apps.extend(APPS.map(String::from)));
+    (world, witness, id)
+}
+
+/// Two versions remove an app each. The team drifts, the second is undone, and an exception ends.
+async fn an_administrators_hour(removed: Option<Removed>) -> Verdict {
+    let (mut world, witness, id) = one_team(removed).await;
+    for app in &APPS[..2] {
+        world.save(Policy::wanting([(*app, false)])).await;
+        world.app.advance(Duration::from_secs(20)).await;
+    }
+    world.change(&id, true, |team| model::switch(team, APPS[1], true));
+    for _ in 0..20 {
+        world.ask_about(&id).await;
+        world.app.advance(Duration::from_millis(500)).await;
+    }
+    let exceptions = [((id.clone(), APPS[2]), world.app.now() + Duration::from_mins(10))].into();
+    world.save(Policy { exceptions, ..Policy::wanting([(APPS[2], false)]) }).await;
+    world.undo(2).await;
+    world.app.advance(Duration::from_mins(31)).await;
+    judge::safety(&world, &witness.seen.lock().unwrap())?;
+    judge::assurances(&world, &witness.seen.lock().unwrap())?;
+    judge::exceptions(&world).await?;
+    assert_eq!(Vec::from_iter(world.app.graph.team(&id).unwrap().apps), [APPS[1]]);
+    judge::settled(&world).await
+}
+
+#[test]
+fn the_judge_catches_a_false_assurance_an_exception_that_lives_on_and_a_wrong_undo() {
+    assert_eq!(virtual_time(an_administrators_hour(None)), Ok(()));
+    for (removed, promise) in
+        [(Removed::Withdrawal, "T7"), (Removed::LookAtAnEnd, "exception"), (Removed::VersionOfAnUndo, "undo")]
+    {
+        let verdict = virtual_time(an_administrators_hour(Some(removed)));
+        assert!(verdict.as_ref().is_err_and(|broken| broken.starts_with(promise)), "{removed:?}: {verdict:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_at_any_call_of_an_undos_life_loses_nothing() {
+    let (mut world, witness, id) = one_team(None).await;
+    for crash in CrashAt::every_point() {
+        witness.inject(Faults::none(&world.app.platform.clock));
+        for policy in [Policy::wanting([(APPS[0], false)]), Policy::wanting([(APPS[1], true), (APPS[2], true)])] {
+            world.save(policy).await;
+            world.app.advance(Duration::from_secs(10)).await;
+        }
+        assert!(!model::is_on(&world.app.graph.team(&id).unwrap(), APPS[0]));
+        witness.inject(crash.clone());
+        world.undo(world.in_force().version - 1).await;
+        world.app.advance(Duration::from_mins(15)).await;
+        assert!(model::is_on(&world.app.graph.team(&id).unwrap(), APPS[0]), "{crash:?}");
+        if !crash.struck() {
+            assert!(crash.call > 20, "the undo's life had only {} calls", crash.call);
+            break;
+        }
+    }
+    assert_eq!(judge::safety(&world, &witness.seen.lock().unwrap()), Ok(()));
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_crash_at_any_call_of_a_webhooks_life_loses_nothing() {
     let app = TestApp::with(START, |options| (options.halves, options.recurring) = (Halves::Teams, false)).await;
     let witness = Witness::install(&app, None);
     let mut world = World::new(app, Rng::with_seed(0), 0);
     world.removal_limit = 200;
-    let wants = BTreeMap::from([(model::APPS[0], true), (model::APPS[1], false), (model::SETTINGS[0], false)]);
-    world.save(Policy(vec![Rule { enforced: true, scope: Scope::Everyone, wants }])).await;
+    world.save(Policy::wanting([(APPS[0], true), (APPS[1], false), (SETTINGS[0], false)])).await;
     world.app.advance(Duration::from_secs(60)).await;
 
     for crash in CrashAt::every_point() {
         let id = tasan_fake_graph::team_id(world.teams.len());
         world.app.graph.configure(|graph| graph.notify = false);
-        world.app.graph.create(&id, FakeTeam::default().with_apps(&[model::APPS[1]]));
+        world.app.graph.create(&id, FakeTeam::default().with_apps(&[APPS[1]]));
         world.teams.push(id.clone());
         // The echoes of the three corrections take the team through its rest and its wake.
         world.app.graph.configure(|graph| graph.notify = true);
@@ -209,16 +262,15 @@ fn an_hour_without_the_table_or_the_queues_mends_with_no_ones_help() {
             app.set_hook(Some(faults.clone()));
             let mut world = World::new(app, Rng::with_seed(0), 3);
             world.removal_limit = 200;
-            let wants = BTreeMap::from([(model::APPS[0], false)]);
-            world.save(Policy(vec![Rule { enforced: true, scope: Scope::Everyone, wants }])).await;
+            world.save(Policy::wanting([(APPS[0], false)])).await;
             world.app.advance(Duration::from_secs(60)).await;
 
             faults.take_down(service, Duration::from_secs(3600));
             for id in world.teams.clone() {
-                world.change(&id, true, |team| model::switch(team, model::APPS[0], true));
+                world.change(&id, true, |team| model::switch(team, APPS[0], true));
             }
             world.app.advance(Duration::from_secs(3500)).await;
-            assert_eq!(world.app.graph.count_teams(|team| model::is_on(team, model::APPS[0])), 3);
+            assert_eq!(world.app.graph.count_teams(|team| model::is_on(team, APPS[0])), 3);
             world.app.advance(Duration::from_secs(300)).await;
             judge::settled(&world).await
         });

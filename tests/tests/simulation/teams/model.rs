@@ -1,8 +1,9 @@
 //! What a policy means, written apart from the planner.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use fastrand::Rng;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tasan_fake_graph::FakeTeam;
 
@@ -46,10 +47,19 @@ pub struct Rule {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Policy(pub Vec<Rule>);
+pub struct Policy {
+    pub rules: Vec<Rule>,
+    /// The end of each, by team and subject.
+    pub exceptions: BTreeMap<(String, &'static str), Timestamp>,
+}
 
 impl Policy {
-    pub fn random(rng: &mut Rng, teams: &[String]) -> Self {
+    /// Enforces these wishes in every team.
+    pub fn wanting(wants: impl Into<BTreeMap<&'static str, bool>>) -> Self {
+        Self { rules: vec![Rule { enforced: true, scope: Scope::Everyone, wants: wants.into() }], ..Self::default() }
+    }
+
+    pub fn random(rng: &mut Rng, teams: &[String], now: Timestamp) -> Self {
         let rule = |rng: &mut Rng| {
             let team = teams[rng.usize(..teams.len())].clone();
             let scopes =
@@ -57,11 +67,18 @@ impl Policy {
             let wants = subjects().filter_map(|subject| rng.bool().then_some((subject, rng.bool()))).collect();
             Rule { enforced: rng.u8(..4) > 0, scope: scopes[rng.usize(..scopes.len())].clone(), wants }
         };
-        Self((0..rng.usize(1..4)).map(|_| rule(rng)).collect())
+        let rules = (0..rng.usize(1..4)).map(|_| rule(rng)).collect();
+        let exceptions = (0..rng.usize(..6)).map(|_| {
+            let (team, subject) = (rng.choice(teams).unwrap(), rng.choice(Vec::from_iter(subjects())).unwrap());
+            let lasts =
+                if rng.u8(..4) == 0 { Duration::from_hours(1000) } else { Duration::from_secs(rng.u64(..1200)) };
+            ((team.clone(), subject), now + lasts)
+        });
+        Self { rules, exceptions: exceptions.collect() }
     }
 
     pub fn document(&self, removal_limit: usize) -> Value {
-        let rules = self.0.iter().enumerate().map(|(place, rule)| {
+        let rules = self.rules.iter().enumerate().map(|(place, rule)| {
             let apps = |on| APPS.into_iter().filter(|app| rule.wants.get(app) == Some(&on)).collect::<Vec<_>>();
             let mut document = json!({
                 "name": format!("rule {place}"),
@@ -79,7 +96,15 @@ impl Policy {
             }
             document
         });
-        json!({"rules": rules.collect::<Vec<_>>(), "max_removals_per_hour": removal_limit})
+        let exceptions = self.exceptions.iter().map(
+            |((team, subject), until)| json!({"team": team, "subject": subject, "until": until, "reason": "agreed"}),
+        );
+        let (rules, exceptions) = (Vec::from_iter(rules), Vec::from_iter(exceptions));
+        json!({"rules": rules, "exceptions": exceptions, "max_removals_per_hour": removal_limit})
+    }
+
+    pub fn excuses(&self, id: &str, subject: &str, at: Timestamp) -> bool {
+        self.exceptions.iter().any(|((team, excused), until)| team == id && *excused == subject && at < *until)
     }
 
     pub fn rules_for(&self, id: &str, team: &FakeTeam) -> Vec<&Rule> {
@@ -89,7 +114,7 @@ impl Policy {
             Scope::Only(only) => only == id,
             Scope::Except(excepted) => excepted != id,
         };
-        self.0.iter().filter(|_| !team.archived).filter(holds).collect()
+        self.rules.iter().filter(|_| !team.archived).filter(holds).collect()
     }
 
     /// Whether the subject should be on, and whether that is enforced.

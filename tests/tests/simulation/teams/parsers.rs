@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use tasan_fake_graph::{installation_id, team_id};
 use tasan_platform::http::parse_json;
 use tasan_teams::{
-    planner::{self, Snapshot},
+    model::{Finding, Snapshot},
+    planner::{self, Action},
     policy::Policy,
     resource::{Subject, subject},
 };
@@ -120,7 +121,8 @@ fn a_mangled_policy_is_refused_with_a_place_or_is_stored_faithfully_and_converge
         ..Snapshot::default()
     };
     for _ in 0..4000 {
-        let mut document = model::Policy::random(&mut rng, std::slice::from_ref(&id)).document(200);
+        let mut document =
+            model::Policy::random(&mut rng, std::slice::from_ref(&id), jiff::Timestamp::UNIX_EPOCH).document(200);
         mutate(&mut rng, &mut document);
         let policy = parse_json::<Policy>(document.to_string().as_bytes()).map_err(|problem| problem.detail);
         let policy = match policy
@@ -135,8 +137,21 @@ fn a_mangled_policy_is_refused_with_a_place_or_is_stored_faithfully_and_converge
         accepted += 1;
         assert_eq!(parse_json::<Policy>(&serde_json::to_vec(&policy).unwrap()).unwrap(), policy, "{document}");
         let (id, mut team) = (id.parse().unwrap(), team.clone());
-        planner::plan(&policy, &id, &team).steps.iter().for_each(|step| team.apply(&step.action));
-        assert_eq!(planner::plan(&policy, &id, &team).steps, [], "{document}");
+        let steps = |team: &Snapshot| {
+            let mut findings = planner::plan(&policy, &id, team, jiff::Timestamp::UNIX_EPOCH).findings;
+            findings.retain(Finding::is_written);
+            planner::steps(&policy, &findings)
+        };
+        for step in steps(&team) {
+            match step.action {
+                Action::Patch(groups) => {
+                    groups.into_iter().for_each(|(name, group)| team.settings.entry(name).or_default().extend(group));
+                }
+                Action::Remove(app) => team.apps.retain(|other| *other != app),
+                Action::Install(app, _) => team.apps.extend([app]),
+            }
+        }
+        assert_eq!(steps(&team), [], "{document}");
     }
     assert!((400..3600).contains(&accepted), "{accepted}");
 }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -23,19 +22,39 @@ pub struct Accepted {
     pub answered: Timestamp,
 }
 
+/// A policy, from when it was first sent and when it was confirmed.
+pub struct Saved {
+    pub policy: Policy,
+    pub version: u64,
+    pub sent: Timestamp,
+    pub confirmed: Timestamp,
+}
+
+/// The API said that a team was compliant.
+#[derive(Debug)]
+pub struct Assurance {
+    pub team: String,
+    /// The place of the policy in force, in the ledger.
+    pub policy: usize,
+    pub asked: Timestamp,
+    pub answered: Timestamp,
+}
+
 pub struct World {
     pub app: TestApp,
     pub rng: Rng,
     /// The first is spared by every fault of Graph's that names a team.
     pub teams: Vec<String>,
     pub removal_limit: usize,
-    /// Each policy, from when it was first sent and when it was confirmed.
-    pub policies: Vec<(Policy, Timestamp, Timestamp)>,
+    pub policies: Vec<Saved>,
+    /// The versions whose undo was asked for, and when.
+    pub undos: Vec<(u64, Timestamp)>,
+    pub assurances: Vec<Assurance>,
     pub accepted: Vec<Accepted>,
     /// Each team just before and after each change by its users.
     pub history: BTreeMap<String, Vec<(Timestamp, FakeTeam)>>,
-    /// Teams that only a sync can be expected to put right: changed unannounced, or lied about by Graph.
-    pub unannounced: Arc<Mutex<BTreeSet<String>>>,
+    /// Teams that only a sync can be expected to put right, since they were changed unannounced.
+    pub unannounced: BTreeSet<String>,
 }
 
 fn random_team(rng: &mut Rng) -> FakeTeam {
@@ -53,22 +72,24 @@ impl World {
             graph.page_size = rng.usize(2..8);
         });
         let removal_limit = if rng.u8(..4) == 0 { 2 } else { 200 };
-        let policies = vec![(Policy::default(), app.now(), app.now())];
+        let policies = vec![Saved { policy: Policy::default(), version: 0, sent: app.now(), confirmed: app.now() }];
         Self {
             app,
             rng,
             teams,
             removal_limit,
             policies,
+            undos: Vec::new(),
+            assurances: Vec::new(),
             accepted: Vec::new(),
             history: BTreeMap::new(),
-            unannounced: Arc::default(),
+            unannounced: BTreeSet::new(),
         }
     }
 
     /// Graph fails this share of calls, in every way that it is known to. With `tenant_wide`, not only for teams.
     pub fn trouble_graph(&mut self, share: f64, tenant_wide: bool) {
-        let (mut rng, spared, unannounced) = (self.rng.fork(), self.teams[0].clone(), self.unannounced.clone());
+        let (mut rng, spared) = (self.rng.fork(), self.teams[0].clone());
         let broken = self.teams[1].clone();
         let always = self.rng.choice([None, Some(Fault::Hang), Some(Fault::Status(500))]).flatten();
         self.app.graph.fail(move |call| {
@@ -88,14 +109,12 @@ impl World {
                 Fault::Hang,
                 Fault::Slow(Duration::from_secs(3)),
             ]);
-            // These pass for facts, so nothing is tried again until the team is next looked at.
-            let believed =
+            let misleading =
                 [400, 403, 404, 409, 412].map(Fault::Status).into_iter().chain([Fault::Ignore, Fault::Garbage]);
             if rng.u8(..5) > 0 || call.operation == Operation::Unsubscribe || call.operation == Operation::Renew {
                 return rng.choice(passing.collect::<Vec<_>>());
             }
-            unannounced.lock().unwrap().extend(call.team.clone());
-            rng.choice(believed.collect::<Vec<_>>())
+            rng.choice(misleading.collect::<Vec<_>>())
         });
     }
 
@@ -104,7 +123,7 @@ impl World {
         let id = self.teams[self.rng.usize(..self.teams.len())].clone();
         let (subject, on) = (self.rng.choice(subjects().collect::<Vec<_>>()).unwrap(), self.rng.bool());
         let app = APPS[self.rng.usize(..APPS.len())];
-        match self.rng.u8(..if disturbances { 30 } else { 24 }) {
+        match self.rng.u8(..if disturbances { 32 } else { 24 }) {
             0..6 => self.change(&id, true, |team| switch(team, subject, on)),
             6..14 => {
                 self.change(&id, false, |team| switch(team, subject, on));
@@ -126,8 +145,7 @@ impl World {
                 self.teams.push(id);
             }
             24 | 25 => {
-                let policy = Policy::random(&mut self.rng, &self.teams);
-                self.save(policy).await;
+                self.save_any_policy().await;
             }
             26 => {
                 self.insist(
@@ -135,11 +153,18 @@ impl World {
                     if on { "/v1/teams/sync".into() } else { format!("/v1/teams/{id}/sync") },
                     json!({}),
                 )
-                .await
+                .await;
             }
             27 => self.app.graph.announce_lifecycle(if on { "reauthorizationRequired" } else { "missed" }),
             28 => self.app.graph.drop_subscriptions(),
-            _ => self.app.graph.revoke_tokens(),
+            29 => self.app.graph.revoke_tokens(),
+            _ => {
+                self.save_any_policy().await;
+                let version = self.rng.u64(1..=self.in_force().version);
+                if version < self.in_force().version {
+                    self.undo(version).await;
+                }
+            }
         }
     }
 
@@ -151,7 +176,7 @@ impl World {
             graph.change(id, change);
         } else {
             graph.change_quietly(id, change);
-            self.unannounced.lock().unwrap().insert(id.to_owned());
+            self.unannounced.insert(id.to_owned());
         }
         history.extend(graph.team(id).map(|team| (now, team)));
     }
@@ -173,9 +198,8 @@ impl World {
         let endpoint = if self.rng.bool() { "/webhooks/teams" } else { "/webhooks/apps" };
         // Two that arrive in the same microsecond have no order.
         self.app.advance(Duration::from_millis(1)).await;
+        self.unannounced.remove(id);
         loop {
-            // Before it is sent, since Graph may lie to the very run that it causes.
-            self.unannounced.lock().unwrap().remove(id);
             let (request, sent) = (Request::post(endpoint).body(json!({"value": [item]}).to_string()), self.app.now());
             match self.app.send(request.unwrap()).await.status {
                 202 => {
@@ -189,15 +213,43 @@ impl World {
 
     pub async fn save(&mut self, policy: Policy) {
         let sent = self.app.now();
-        self.insist("PUT", "/v1/teams/policy".into(), policy.document(self.removal_limit)).await;
-        self.policies.push((policy, sent, self.app.now()));
+        let saved = self.insist("PUT", "/v1/teams/policy".into(), policy.document(self.removal_limit)).await;
+        self.policies.push(Saved {
+            policy,
+            version: saved["version"].as_u64().unwrap(),
+            sent,
+            confirmed: self.app.now(),
+        });
     }
 
-    pub async fn insist(&self, method: &str, path: String, body: Value) {
+    pub async fn save_any_policy(&mut self) {
+        let policy = Policy::random(&mut self.rng, &self.teams, self.app.now());
+        self.save(policy).await;
+    }
+
+    pub fn in_force(&self) -> &Saved {
+        self.policies.last().unwrap()
+    }
+
+    pub async fn undo(&mut self, version: u64) {
+        self.undos.push((version, self.app.now()));
+        self.insist("POST", format!("/v1/teams/policy/versions/{version}/undo"), json!({})).await;
+    }
+
+    /// Asks about one team, and notes it if that is said to be compliant.
+    pub async fn ask_about(&mut self, id: &str) {
+        let asked = self.app.now();
+        if self.app.get(&format!("/v1/teams/{id}")).await.json["status"] == "compliant" {
+            let (team, policy) = (id.to_owned(), self.policies.len() - 1);
+            self.assurances.push(Assurance { team, policy, asked, answered: self.app.now() });
+        }
+    }
+
+    pub async fn insist(&self, method: &str, path: String, body: Value) -> Value {
         loop {
             let answer = self.app.request(method, &path, &[], Some(body.clone())).await;
             if answer.status < 500 {
-                return drop(answer.ok());
+                return answer.ok();
             }
             self.app.advance(Duration::from_secs(1)).await;
         }

@@ -1,20 +1,15 @@
 //! What teams should look like.
 
-mod check;
-mod settings;
-
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use tasan_graph::{AppId, Settings, TeamId};
 use utoipa::ToSchema;
 
-pub use check::Mistake;
-
 const DEFAULT_REMOVALS_PER_HOUR: u32 = 200;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = PolicyMode)]
 pub enum Mode {
@@ -29,7 +24,9 @@ pub struct Policy {
     #[serde(default)]
     pub mode: Mode,
     pub rules: Vec<Rule>,
-    /// The tasan user who gets a push when a team becomes blocked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<Exception>,
+    /// The tasan user who gets a push when a team becomes blocked or the brake engages.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notify: Option<String>,
     /// The brake: from how many teams apps may be removed in an hour. 200 unless given.
@@ -46,6 +43,24 @@ pub struct Policy {
     /// The name of the API key.
     #[schema(read_only)]
     pub saved_by: Option<String>,
+    /// A later release saved it. What this one cannot read might narrow a rule, so nothing is enforced.
+    #[serde(skip)]
+    pub is_partly_unknown: bool,
+}
+
+/// Leaves one subject alone on one team, for a time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = PolicyException)]
+pub struct Exception {
+    #[schema(value_type = String, format = "uuid")]
+    pub team: TeamId,
+    /// As in the finding: a catalog id, a setting such as `funSettings.allowGiphy`, `owners` or `guests`.
+    pub subject: String,
+    #[serde(deserialize_with = "instant")]
+    #[schema(value_type = String, format = DateTime)]
+    pub until: Timestamp,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -63,12 +78,15 @@ pub struct Rule {
     #[serde(default)]
     pub apps: Apps,
     /// Graph's own names, such as `{"funSettings": {"allowGiphy": false}}`.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "settings_in_lower_case")]
     #[schema(value_type = Object)]
     pub settings: Settings,
     /// Only ever reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_owners: Option<u32>,
+    /// Only ever reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_guests: Option<u32>,
 }
 
 /// A team must meet every condition that is given.
@@ -92,7 +110,7 @@ pub struct Selector {
     pub except: BTreeSet<TeamId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = TeamVisibility)]
 pub enum Visibility {
@@ -121,6 +139,45 @@ pub struct Apps {
     pub required: Vec<AppId>,
     #[schema(value_type = Vec<String>)]
     pub forbidden: Vec<AppId>,
+    /// For required apps, the resource-specific permissions that they may be granted.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, Vec<String>>)]
+    pub consent: BTreeMap<AppId, BTreeSet<String>>,
+}
+
+/// The place of a word among `words`, in any letter case.
+fn place_among<'de, D: Deserializer<'de>>(deserializer: D, words: &'static [&'static str]) -> Result<usize, D::Error> {
+    let given = String::deserialize(deserializer)?;
+    let place = words.iter().position(|word| word.eq_ignore_ascii_case(&given));
+    place.ok_or_else(|| de::Error::unknown_variant(&given, words))
+}
+
+impl<'de> Deserialize<'de> for Mode {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok([Self::Report, Self::Enforce][place_among(deserializer, &["report", "enforce"])?])
+    }
+}
+
+impl<'de> Deserialize<'de> for Visibility {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let place = place_among(deserializer, &["private", "public", "hiddenMembership"])?;
+        Ok([Self::Private, Self::Public, Self::HiddenMembership][place])
+    }
+}
+
+fn settings_in_lower_case<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Settings, D::Error> {
+    let mut settings = Settings::deserialize(deserializer)?;
+    for value in settings.values_mut().flat_map(BTreeMap::values_mut) {
+        if let serde_json::Value::String(word) = value {
+            word.make_ascii_lowercase();
+        }
+    }
+    Ok(settings)
+}
+
+fn instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    let parsed = String::deserialize(deserializer)?.parse();
+    parsed.map_err(|_| de::Error::custom("must be a date and time with an offset, such as 2027-06-01T00:00:00Z"))
 }
 
 /// A script that leaves a condition null must not widen a pilot to every team.
@@ -134,11 +191,15 @@ impl Policy {
     }
 
     pub fn enforces(&self, rule: &Rule) -> bool {
-        rule.mode.unwrap_or(self.mode) == Mode::Enforce
+        rule.mode.unwrap_or(self.mode) == Mode::Enforce && !self.is_partly_unknown
     }
 
-    pub fn counts_owners(&self) -> bool {
-        self.rules.iter().any(|rule| rule.min_owners.is_some())
+    pub fn enforced_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| self.enforces(rule))
+    }
+
+    pub fn exception(&self, team: &TeamId, subject: &str, now: Timestamp) -> Option<&Exception> {
+        self.exceptions.iter().find(|it| it.team == *team && it.subject.eq_ignore_ascii_case(subject) && now < it.until)
     }
 
     pub fn removal_limit(&self) -> u32 {

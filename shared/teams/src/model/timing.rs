@@ -1,21 +1,24 @@
 //! When a team is read: coalescing, rest and backoff. Pure decisions on one small item per team.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use tasan_platform::random;
+use serde_json::Value;
+use tasan_graph::TeamId;
+use tasan_platform::{Backoff, random};
 use utoipa::ToSchema;
 
-use crate::{
-    message::{CLOCK_SKEW, Cause, Look},
-    resource::{self, Subject},
-};
+use super::{CLOCK_SKEW, Cause, Look, Notification, OpenWrite, Standing, Trigger, UndoRequest};
+use crate::resource::{self, Subject};
 
 const REST: SignedDuration = SignedDuration::from_secs(2);
-const FIRST_BACKOFF: Duration = Duration::from_secs(4);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
-const LONGEST_DEFERRAL: Duration = Duration::from_secs(60);
+const AFTER_FAILURE: Backoff = Backoff { first: Duration::from_secs(4), longest: Duration::from_secs(300) };
+const AFTER_DEFERRAL: Backoff = Backoff { first: Duration::from_secs(4), longest: Duration::from_secs(60) };
+/// Graph sends some passing outages as 400 or 403, so a refusal is tried again this many seconds after the first.
+const SETBACK_RETRIES: [i64; 4] = [3, 15, 120, 720];
+/// A refusal that has outlasted two of those is shown as an obstacle.
+const SETBACK_LASTS: SignedDuration = SignedDuration::from_secs(SETBACK_RETRIES[1]);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// How long a new team may be missing, and Graph may fail, before that is taken for a fact.
 pub const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
@@ -27,12 +30,16 @@ const SLOW_REPAIR: SignedDuration = SignedDuration::from_mins(5);
 /// A team's timing. Only its own FIFO group writes it, and an out-of-date one costs no more than an extra read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Pulse {
+pub struct Timing {
     /// Runs that left nothing to do.
     pub runs: u64,
     /// When the read of the last such run began, and under which policy.
     pub finished: Option<(Timestamp, u64)>,
+    /// The last read that succeeded, and whether one has failed since.
     pub checked_at: Option<Timestamp>,
+    pub read_failed: bool,
+    /// The last run had a slow call, or ran out of time.
+    pub slow: bool,
     pub rest_until: Timestamp,
     /// The end of a backoff, which a manual sync lifts.
     pub retry_at: Option<Timestamp>,
@@ -52,20 +59,23 @@ pub struct Pulse {
     pub guessed: bool,
     /// The start of the last sync that reached the team.
     pub synced: Option<Timestamp>,
-    /// When the brake last counted the team.
+    /// When the team was last counted as having lost an app, and when towards the brake's limit.
     pub removal_at: Option<Timestamp>,
+    pub counted_at: Option<Timestamp>,
+    /// The brake keeps a place for a removal from this team.
+    pub has_brake_place: bool,
     /// The corrections of the last hour, by subject.
     pub repairs: Vec<(String, Timestamp)>,
-}
-
-/// In rising order of urgency.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = TeamChangeTrigger)]
-pub enum Trigger {
-    Sync,
-    Notification,
-    Manual,
+    pub open_writes: Vec<OpenWrite>,
+    /// Since when a subject has been refused, or its writes have not held.
+    pub setbacks: BTreeMap<String, Timestamp>,
+    /// Undos with something left to do.
+    pub undos: Vec<UndoRequest>,
+    /// By version, the start of the last undo that reached the team.
+    pub undos_seen: BTreeMap<String, Timestamp>,
+    /// What a later release stored. This item is written in batches, in which the table cannot keep that.
+    #[serde(flatten)]
+    pub unknown: BTreeMap<String, Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -79,11 +89,7 @@ pub struct Trouble {
 
 /// Doubles with each attempt, with jitter.
 pub fn backoff(attempts: u32) -> Duration {
-    doubled(attempts, LONGEST_BACKOFF)
-}
-
-fn doubled(attempts: u32, longest: Duration) -> Duration {
-    random::jitter((FIRST_BACKOFF * (1 << attempts.saturating_sub(1).min(10))).min(longest))
+    random::jitter(AFTER_FAILURE.after(attempts.saturating_sub(1)))
 }
 
 /// When Graph wants to be called again.
@@ -91,7 +97,7 @@ pub fn retry_time(now: Timestamp, retry_after: Option<Duration>) -> Timestamp {
     now + retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER)
 }
 
-impl Pulse {
+impl Timing {
     /// After the clock is set back, a read dated in the future would seem to cover every notification.
     pub fn unless_ahead_of(self, now: Timestamp) -> Self {
         let past = [self.checked_at, self.synced, self.trouble.as_ref().map(|trouble| trouble.since)];
@@ -102,19 +108,13 @@ impl Pulse {
     pub fn note(&mut self, look: &Look, policy_version: u64) -> bool {
         let trigger = match &look.cause {
             Cause::Notified(notifications) => {
-                let announced = notifications.iter().filter(|notification| {
-                    notification.change_type != "updated"
-                        && matches!(resource::subject(&notification.resource), Subject::Team(_))
-                });
-                for notification in announced {
-                    match notification.change_type.as_str() {
-                        "created" => (self.created_at, self.deleted_at) = (Some(look.at), None),
-                        "deleted" => (self.deleted_at, self.retry_at) = (Some(look.at), None),
-                        _ => {}
-                    }
+                notifications.iter().for_each(|notification| self.hear(notification, look.at));
+                let is_guess = |it: &Notification| !it.decrypted && resource::is_guess(&it.resource);
+                self.guessed |= !self.covers(look, policy_version) && notifications.iter().any(is_guess);
+                // News does not wait behind background work that got no turn.
+                if self.trouble.is_none() && self.trigger.is_some_and(|waiting| waiting < Trigger::ExceptionEnded) {
+                    self.retry_at = None;
                 }
-                self.guessed |= !self.covers(look, policy_version)
-                    && notifications.iter().any(|notification| resource::is_guess(&notification.resource));
                 Some(Trigger::Notification)
             }
             Cause::Sync => {
@@ -132,12 +132,38 @@ impl Pulse {
             }
             Cause::Recheck => {
                 self.recheck_at.take_if(|due| *due <= look.at);
-                Some(Trigger::Notification)
+                Some(Trigger::Retry)
             }
+            Cause::ExceptionEnded => Some(Trigger::ExceptionEnded),
+            Cause::Undo(request) => {
+                self.undos.retain(|earlier| earlier.version != request.version);
+                self.undos.push(request.clone());
+                self.undos_seen.insert(request.version.to_string(), request.at);
+                self.finished = None;
+                Some(Trigger::Undo)
+            }
+            Cause::Other(_) => Some(Trigger::Notification),
         };
         let needed = !self.covers(look, policy_version);
         self.trigger = self.trigger.max(trigger.filter(|_| needed));
         needed
+    }
+
+    fn hear(&mut self, notification: &Notification, at: Timestamp) {
+        if matches!(resource::subject(&notification.resource), Subject::Team(_)) {
+            match notification.change_type.as_str() {
+                "created" => (self.created_at, self.deleted_at) = (Some(at), None),
+                "deleted" => (self.deleted_at, self.retry_at) = (Some(at), None),
+                _ => {}
+            }
+        }
+        let concerned = self.open_writes.iter_mut().filter(|write| write.may_be_subject_of(notification, at));
+        let (echoes, others): (Vec<_>, Vec<_>) =
+            concerned.partition(|write| !write.echoed && write.could_cause(notification));
+        if echoes.is_empty() {
+            others.into_iter().for_each(|write| write.overtaken = true);
+        }
+        echoes.into_iter().for_each(|write| write.echoed = true);
     }
 
     fn covers(&self, look: &Look, policy_version: u64) -> bool {
@@ -153,6 +179,11 @@ impl Pulse {
     /// The team's "not before" time.
     pub fn ready_at(&self) -> Timestamp {
         self.retry_at.map_or(self.rest_until, |retry_at| retry_at.max(self.rest_until))
+    }
+
+    /// Whether the next run only repeats what has failed, and so keeps to the retries' share of Graph.
+    pub fn is_retry(&self) -> bool {
+        (self.trouble.is_some() && self.retry_at.is_some()) || self.trigger == Some(Trigger::Retry)
     }
 
     /// When a wake must bring the team back, unless one is on its way for that time.
@@ -172,7 +203,8 @@ impl Pulse {
             rest_until: now + REST,
             retry_at: None,
             wake_at: None,
-            trigger: None,
+            // The read that confirms background work is background work too.
+            trigger: self.trigger.filter(|trigger| *trigger <= Trigger::Undo && !self.open_writes.is_empty()),
             requested_by: None,
             trouble: None,
             deferrals: 0,
@@ -184,6 +216,7 @@ impl Pulse {
     pub fn fail(&mut self, error: String, retry_after: Option<Duration>, now: Timestamp) {
         let (since, attempts) = self.trouble.take().map_or((now, 1), |old| (old.since, old.attempts.saturating_add(1)));
         self.trouble = Some(Trouble { since, attempts, error });
+        self.deferrals = 0;
         self.rest_until = retry_time(now, retry_after).max(now + REST);
         self.retry_at = Some(now + backoff(attempts));
         // What the last finished run saw may since have been changed by this one.
@@ -192,9 +225,9 @@ impl Pulse {
 
     /// The run had to stop through no fault of the team's.
     pub fn defer(&mut self, now: Timestamp) {
-        self.deferrals = self.deferrals.saturating_add(1);
         self.rest_until = now + REST;
-        self.retry_at = Some(now + doubled(self.deferrals, LONGEST_DEFERRAL));
+        self.retry_at = Some(now + random::jitter(AFTER_DEFERRAL.after(self.deferrals)));
+        self.deferrals = self.deferrals.saturating_add(1);
         self.finished = None;
     }
 
@@ -207,8 +240,22 @@ impl Pulse {
         self.created_at.is_some_and(|created| now < created + PATIENCE)
     }
 
-    pub fn is_counted_by_brake(&self, now: Timestamp) -> bool {
-        self.removal_at.is_some_and(|counted| now < counted + HOUR)
+    /// Notes a refusal. Says whether it has lasted, and when to try again, if at all.
+    pub fn set_back(&mut self, subject: &str, now: Timestamp) -> (bool, Option<Timestamp>) {
+        let since = *self.setbacks.entry(subject.to_owned()).or_insert(now);
+        let mut retries = SETBACK_RETRIES.into_iter().map(|seconds| since + SignedDuration::from_secs(seconds));
+        (since + SETBACK_LASTS <= now, retries.find(|due| now < *due))
+    }
+
+    pub(crate) fn standing_with_brake(&self, now: Timestamp) -> Standing {
+        let recent = |at: Option<Timestamp>| at.filter(|at| now < *at + HOUR);
+        let has_lost_an_app = recent(self.removal_at).is_some();
+        Standing { has_lost_an_app, counted_at: recent(self.counted_at), has_place: self.has_brake_place }
+    }
+
+    /// A correction in doubt leaves its finding standing, which says as much. An undo has no finding.
+    pub fn awaits_confirmation(&self) -> bool {
+        self.open_writes.iter().any(|write| !write.is_in_doubt() || write.change.undoes.is_some())
     }
 
     /// Until when a subject that keeps returning is left alone.
@@ -224,7 +271,49 @@ impl Pulse {
 
     /// Whether the sync that began at `started` need wait no longer for this team.
     pub fn is_done_with_sync(&self, started: Timestamp) -> bool {
-        let read_since = self.finished.is_some_and(|(read_began, _)| read_began > started);
-        self.synced >= Some(started) && (self.wake_at.is_none() || self.trouble.is_some() || read_since)
+        self.synced >= Some(started) && self.has_had_its_turn(started)
+    }
+
+    pub fn has_seen(&self, undo: &UndoRequest) -> bool {
+        self.undos_seen.get(&undo.version.to_string()) >= Some(&undo.at)
+    }
+
+    pub fn is_done_with_undo(&self, undo: &UndoRequest) -> bool {
+        self.has_seen(undo) && self.has_had_its_turn(undo.at)
+    }
+
+    fn has_had_its_turn(&self, asked: Timestamp) -> bool {
+        let read_since = self.finished.is_some_and(|(read_began, _)| read_began > asked);
+        self.wake_at.is_none() || self.trouble.is_some() || read_since
+    }
+
+    pub fn was_read_since(&self, start: Timestamp) -> bool {
+        !self.read_failed && self.checked_at.is_some_and(|at| start <= at + CLOCK_SKEW)
     }
 }
+
+/// The retries of slow teams that are running, each with when it must have ended. One holds its whole batch, so
+/// without a bound hanging teams would take every function.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SlowRetries {
+    running: BTreeMap<TeamId, Timestamp>,
+}
+
+impl SlowRetries {
+    const AT_ONCE: usize = 6;
+
+    pub(crate) fn enter(&mut self, team: &TeamId, now: Timestamp) -> bool {
+        const LONGEST_RUN: SignedDuration = SignedDuration::from_secs(60);
+        self.running.retain(|other, ends| other != team && now < *ends && *ends <= now + LONGEST_RUN + CLOCK_SKEW);
+        let has_room = self.running.len() < Self::AT_ONCE;
+        self.running.extend(has_room.then(|| (team.clone(), now + LONGEST_RUN)));
+        has_room
+    }
+
+    pub(crate) fn leave(&mut self, team: &TeamId) {
+        self.running.remove(team);
+    }
+}
+
+#[cfg(test)]
+mod tests;
