@@ -49,7 +49,7 @@ pub(crate) trait Direct: Sync {
     fn discard(&self, access: &Self::Access, stale: Stale) -> impl Future<Output = ()> + Send;
     /// The error is the outcome of a push that is not to be sent.
     fn request(&self, access: &Self::Access, push: &Push) -> Result<Request<Bytes>, Outcome>;
-    fn read(&self, push: &Push, response: &Response<Bytes>) -> Answer;
+    fn read(&self, response: &Response<Bytes>) -> Answer;
 }
 
 pub(crate) async fn send<D: Direct>(provider: &D, pushes: &[&Push]) -> Vec<Outcome> {
@@ -80,7 +80,7 @@ pub(crate) async fn send<D: Direct>(provider: &D, pushes: &[&Push]) -> Vec<Outco
             let _ = timeout_at(deadline, provider.discard(&access, stale)).await;
         }
     }
-    let in_doubt = outcomes.iter().filter(|outcome| **outcome == Outcome::InDoubt).count();
+    let in_doubt = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::InDoubt(_))).count();
     if in_doubt > 0 {
         tracing::warn!(provider = D::PROVIDER.as_str(), pushes = in_doubt, "no clear answer");
     }
@@ -99,9 +99,9 @@ async fn exchange<D: Direct>(
         Err(outcome) => return (index, outcome.into()),
     };
     let answer = match provider.transport().send(request, deadline - Instant::now()).await {
-        Ok(response) => provider.read(push, &response),
+        Ok(response) => provider.read(&response),
         Err(TransportError::NotSent) => Outcome::retry(Code::Unavailable).into(),
-        Err(TransportError::TimedOut | TransportError::Cut) => Outcome::InDoubt.into(),
+        Err(TransportError::TimedOut | TransportError::Cut) => Outcome::IN_DOUBT.into(),
     };
     (index, answer)
 }

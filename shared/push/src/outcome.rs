@@ -17,10 +17,14 @@ pub enum Outcome {
     Gone(Option<Timestamp>),
     /// Trying again would not help.
     Rejected(Code),
-    InDoubt,
+    /// If it is sent again at all, wait as for `Retry`.
+    InDoubt(Duration),
 }
 
 impl Outcome {
+    /// With no wait asked for.
+    pub const IN_DOUBT: Self = Self::InDoubt(Duration::ZERO);
+
     pub(crate) fn retry(code: Code) -> Self {
         Self::Retry(code, Duration::ZERO)
     }

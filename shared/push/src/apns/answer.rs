@@ -21,7 +21,7 @@ pub(super) fn read(response: &Response<Bytes>, now: Timestamp) -> Answer {
     let outcome = match (response.status().as_u16(), body["reason"].as_str()) {
         (503, _) if wait.is_none() => return Stale::Connections.or(Code::Unavailable),
         (503, _) => retry(Code::Unavailable),
-        (..300 | 500.., _) => Outcome::InDoubt,
+        (..300 | 500.., _) => Outcome::InDoubt(wait.unwrap_or_default()),
         (410, Some(_)) => Outcome::Gone(body["timestamp"].as_i64().and_then(|it| Timestamp::from_millisecond(it).ok())),
         (_, Some("ExpiredProviderToken")) => return Stale::Token.or(Code::CredentialsRefused),
         (_, Some("UnrelatedKeyIdInToken")) => return Stale::Connections.or(Code::CredentialsRefused),

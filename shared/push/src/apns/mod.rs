@@ -149,7 +149,7 @@ impl Direct for Apns {
         request.body(payload::json(push, *layout).into()).map_err(|_| invalid())
     }
 
-    fn read(&self, _: &Push, response: &Response<Bytes>) -> Answer {
+    fn read(&self, response: &Response<Bytes>) -> Answer {
         answer::read(response, self.clock.now())
     }
 }

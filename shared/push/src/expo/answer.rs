@@ -30,7 +30,7 @@ impl Failure {
             Self::Invalid => halves(pushes.len()),
             Self::InDoubt(cause) => {
                 tracing::warn!(cause, pushes = pushes.len(), "no clear answer from Expo");
-                vec![Outcome::InDoubt; pushes.len()]
+                vec![Outcome::IN_DOUBT; pushes.len()]
             }
         }
     }

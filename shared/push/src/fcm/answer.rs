@@ -26,7 +26,7 @@ pub(super) fn read(response: &Response<Bytes>, now: Timestamp) -> Answer {
     let retry = |code| Outcome::Retry(code, wait.unwrap_or_default());
     let outcome = match (response.status().as_u16(), detail(error, "FcmError")["errorCode"].as_str()) {
         // Google says to retry a 503, but pushes that got one have been delivered.
-        (..300 | 500.., _) => Outcome::InDoubt,
+        (..300 | 500.., _) => Outcome::InDoubt(wait.unwrap_or_default()),
         (_, Some("UNREGISTERED")) => Outcome::Gone(None),
         (_, Some("SENDER_ID_MISMATCH")) => retry(Code::MismatchSenderId),
         (_, Some("THIRD_PARTY_AUTH_ERROR" | "APNS_AUTH_ERROR")) => retry(Code::InvalidCredentials),

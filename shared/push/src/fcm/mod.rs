@@ -4,11 +4,7 @@ pub(crate) mod account;
 mod answer;
 pub(crate) mod payload;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use account::Account;
 use async_trait::async_trait;
@@ -19,12 +15,11 @@ use http::{
 };
 use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
-use tasan_base::{Clock, Transport, lock};
+use tasan_base::{Clock, Transport};
 
 use crate::{
-    Address, Channel, Code, Limits, Outcome, Provider, Push, Session, Token,
+    Address, Channel, Code, Limits, Outcome, Provider, Push, Session,
     direct::{self, Answer, Direct, Stale},
-    wire,
 };
 
 const URL: &str = "https://fcm.googleapis.com";
@@ -40,8 +35,6 @@ pub(crate) struct Fcm {
     session: Session,
     /// Held while a token is fetched, so that one fetch serves all who wait.
     login: tokio::sync::Mutex<Option<Login>>,
-    /// Devices whose last push ended in doubt with a `Retry-After`, which [`Outcome::InDoubt`] does not carry.
-    resting: Mutex<BTreeMap<Token, Timestamp>>,
 }
 
 struct Login {
@@ -60,14 +53,7 @@ pub(crate) struct Access {
 impl Fcm {
     pub fn new(url: Option<&str>, transport: Arc<dyn Transport>, clock: Clock) -> Self {
         let url = url.unwrap_or(URL).trim_end_matches('/').into();
-        Self {
-            url,
-            transport,
-            clock,
-            session: Session::default(),
-            login: Default::default(),
-            resting: Mutex::default(),
-        }
+        Self { url, transport, clock, session: Session::default(), login: Default::default() }
     }
 
     async fn use_secret(&self, secret: Option<&SecretString>) {
@@ -130,21 +116,11 @@ impl Direct for Fcm {
 
     fn request(&self, access: &Arc<Access>, push: &Push) -> Result<Request<Bytes>, Outcome> {
         let now = self.clock.now();
-        if let Some(&until) = lock(&self.resting).get(&push.to.token).filter(|until| now < **until) {
-            return Err(Outcome::Retry(Code::ProviderError, self.clock.until(until)));
-        }
         Ok(self.post(access, payload::json(push, push.to.layout, push.to.token.expose(), now).into()))
     }
 
-    fn read(&self, push: &Push, response: &Response<Bytes>) -> Answer {
-        let now = self.clock.now();
-        let answer = answer::read(response, now);
-        if answer.outcome == Outcome::InDoubt
-            && let Some(wait) = wire::retry_after(response.headers(), now)
-        {
-            lock(&self.resting).insert(push.to.token.clone(), now + wait);
-        }
-        answer
+    fn read(&self, response: &Response<Bytes>) -> Answer {
+        answer::read(response, self.clock.now())
     }
 }
 
@@ -164,8 +140,6 @@ impl Channel for Fcm {
     }
 
     async fn send(&self, pushes: &[&Push]) -> Vec<Outcome> {
-        let now = self.clock.now();
-        lock(&self.resting).retain(|_, until| now < *until);
         direct::send(self, pushes).await
     }
 

@@ -142,7 +142,7 @@ fn answer_of(outcome: Option<Outcome>, is_strike: impl Fn(Reason) -> bool) -> An
         Some(Outcome::Retry(code, wait)) => Answer::Retry { reason: code.into(), strike: is_strike(code.into()), wait },
         Some(Outcome::Rejected(code)) => Answer::Rejected { reason: code.into(), strike: is_strike(code.into()) },
         Some(Outcome::Gone(_)) => Answer::Rejected { reason: Reason::DeviceNotRegistered, strike: false },
-        Some(Outcome::InDoubt) => Answer::InDoubt(Reason::NoClearAnswer),
+        Some(Outcome::InDoubt(wait)) => Answer::InDoubt { reason: Reason::NoClearAnswer, wait },
     }
 }
 
@@ -168,8 +168,9 @@ fn trouble(request: &Request) -> Option<(Reason, Duration)> {
     }
     let is_ambiguous = |outcome: &Outcome| refusal(outcome).is_some_and(Reason::can_be_one_pushs_fault);
     outcomes(request).find_map(|(_, outcome, _)| match outcome {
-        Outcome::InDoubt => Some((Reason::ProviderUnavailable, Duration::ZERO)),
-        Outcome::Retry(Code::Unavailable, pause) => Some((Reason::ProviderUnavailable, *pause)),
+        Outcome::InDoubt(pause) | Outcome::Retry(Code::Unavailable, pause) => {
+            Some((Reason::ProviderUnavailable, *pause))
+        }
         Outcome::Retry(code, _) if is_ambiguous(outcome) && hits_everyone(&is_ambiguous) => {
             Some(((*code).into(), Duration::ZERO))
         }

@@ -86,7 +86,10 @@ pub enum Answer {
     },
     /// We did not send it.
     Withheld,
-    InDoubt(Reason),
+    InDoubt {
+        reason: Reason,
+        wait: Duration,
+    },
 }
 
 /// Why a claim that was found cannot be ended yet.
@@ -145,7 +148,8 @@ impl Delivery {
             Answer::Retry { reason, strike, wait } => {
                 (result.reason, result.strike, least_wait) = (Some(reason), strike, wait);
             }
-            Answer::InDoubt(reason) => {
+            Answer::InDoubt { reason, wait } => {
+                least_wait = wait;
                 (result.reason, result.strike, result.doubts) = (Some(reason), false, result.doubts + 1);
                 if on_doubt == OnDoubt::Hold || result.doubts > MAX_RESENDS {
                     result.status = Status::Unknown;
@@ -156,7 +160,9 @@ impl Delivery {
             let wait = BETWEEN_TRIES.after(self.attempts.saturating_sub(1)).max(least_wait);
             self.retry_at = self.retry_at.max(Some(whole_second_after(sent_at, wait)));
         }
-        if !was_accepted && !matches!(answer, Answer::Retry { .. } | Answer::InDoubt(Reason::Interrupted)) {
+        if !was_accepted
+            && !matches!(answer, Answer::Retry { .. } | Answer::InDoubt { reason: Reason::Interrupted, .. })
+        {
             self.sent_at = Some(sent_at);
         }
     }
@@ -171,7 +177,7 @@ impl Delivery {
         let Some(claim) = self.claim.clone() else { return Ok(()) };
         let doubt = || match now < claim.until {
             true => Err(Unsettled::Until(claim.until)),
-            false => Ok(Answer::InDoubt(Reason::Interrupted)),
+            false => Ok(Answer::InDoubt { reason: Reason::Interrupted, wait: Duration::ZERO }),
         };
         let fate = |Slot(send, place): &Slot| match manifests.get(send) {
             Some(manifest) if manifest.fenced || manifest.withheld.contains(place) => Ok(Answer::Withheld),

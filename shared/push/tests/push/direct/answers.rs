@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tasan_base::InProcess;
 use tasan_fake_push::{Behaviour, Fault};
 use tasan_push::{Code::*, Outcome, Outcome::*, Provider, Provider::*};
-use tokio::time::{Instant, advance};
+use tokio::time::Instant;
 
 use super::{BOTH, URL, connected, fake, secret};
 use crate::{channel, clock, pushes, retry, send, token};
@@ -46,7 +46,11 @@ async fn a_push_that_may_have_been_delivered_is_in_doubt_and_never_repeated() {
         let (channel, fake) = connected(provider).await;
         fake.fail_next(1, fault);
         let started = Instant::now();
-        assert_eq!(send(&channel, &pushes(provider, 2)).await, [InDoubt, Accepted(None)], "{provider:?} {fault:?}");
+        assert_eq!(
+            send(&channel, &pushes(provider, 2)).await,
+            [Outcome::IN_DOUBT, Accepted(None)],
+            "{provider:?} {fault:?}"
+        );
         assert_eq!(fake.counts().requests, 2);
         assert!(started.elapsed() <= channel.limits().timeout);
     }
@@ -74,13 +78,10 @@ async fn a_refusal_by_the_whole_provider_says_how_long_to_wait() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_push_in_doubt_is_not_sent_again_before_retry_after() {
+async fn a_push_in_doubt_carries_retry_after() {
     let (channel, fake) = connected(Fcm).await;
     fake.fail_next(1, Fault::Unavailable(Some(WAIT)));
-    assert_eq!(send(&channel, &pushes(Fcm, 1)).await, [InDoubt]);
-    assert_eq!(send(&channel, &pushes(Fcm, 2)).await, [Retry(ProviderError, WAIT), Accepted(None)]);
-    advance(WAIT).await;
-    assert_eq!(send(&channel, &pushes(Fcm, 1)).await, [Accepted(None)]);
+    assert_eq!(send(&channel, &pushes(Fcm, 2)).await, [InDoubt(WAIT), Accepted(None)]);
 }
 
 async fn outcome(provider: Provider, status: u16, body: Value) -> Outcome {
@@ -106,7 +107,7 @@ async fn answers_that_the_fakes_do_not_give_are_read_with_care() {
         (Apns, 403, reason("SomethingNew"), Retry(CredentialsRefused, WAIT)),
         (Apns, 400, reason("TopicDisallowed"), Rejected(WrongApp)),
         (Apns, 400, reason("BadCollapseId"), Rejected(InvalidMessage)),
-        (Apns, 504, reason("Unregistered"), InDoubt),
+        (Apns, 504, reason("Unregistered"), InDoubt(WAIT)),
         (Fcm, 404, json!({"error": {"status": "NOT_FOUND"}}), Retry(Unavailable, WAIT)),
         (Fcm, 401, code("THIRD_PARTY_AUTH_ERROR"), Retry(InvalidCredentials, WAIT)),
         (Fcm, 400, field("message.token"), Rejected(BadToken)),

@@ -65,12 +65,12 @@ async fn each_message_gets_its_own_ticket_and_receipt() {
 async fn a_fault_that_may_have_delivered_is_in_doubt_and_never_repeated() {
     let wait = Duration::from_secs(7);
     let cases = [
-        (Fault::DeliverThen504, InDoubt, 2),
-        (Fault::GatewayTimeout, InDoubt, 0),
-        (Fault::InternalError, InDoubt, 0),
-        (Fault::Hang, InDoubt, 0),
-        (Fault::DeliverThenHang, InDoubt, 2),
-        (Fault::WrongTicketCount, InDoubt, 2),
+        (Fault::DeliverThen504, Outcome::IN_DOUBT, 2),
+        (Fault::GatewayTimeout, Outcome::IN_DOUBT, 0),
+        (Fault::InternalError, Outcome::IN_DOUBT, 0),
+        (Fault::Hang, Outcome::IN_DOUBT, 0),
+        (Fault::DeliverThenHang, Outcome::IN_DOUBT, 2),
+        (Fault::WrongTicketCount, Outcome::IN_DOUBT, 2),
         (Fault::Unavailable, retry(Code::Unavailable), 0),
         (Fault::TooManyRequests(Some(wait)), Retry(Code::RateLimited, wait), 0),
         (Fault::Unauthorized, retry(Code::CredentialsRefused), 0),

@@ -9,7 +9,7 @@ use frames::{INTERNAL_ERROR, Peer, REFUSED_STREAM};
 use futures::FutureExt;
 use tasan_base::{Clock, InProcess};
 use tasan_fake_push::{Certificate, FakePush};
-use tasan_push::{Channel, Code, Http2, Outcome::*, Provider, Provider::*, is_confidential};
+use tasan_push::{Channel, Code, Http2, Outcome, Outcome::*, Provider, Provider::*, is_confidential};
 use tokio::{join, net::TcpListener, time};
 
 use crate::{
@@ -106,7 +106,7 @@ async fn a_refused_stream_is_repeated_and_any_other_reset_is_in_doubt() {
         peer.accept_pushes(1).await;
     };
     let pushes = pushes(Apns, 2);
-    assert_eq!(join!(send(&channel, &pushes), server).0, [Accepted(None), InDoubt]);
+    assert_eq!(join!(send(&channel, &pushes), server).0, [Accepted(None), Outcome::IN_DOUBT]);
 }
 
 #[tokio::test]
@@ -123,7 +123,10 @@ async fn after_goaway_only_the_streams_above_its_last_are_repeated() {
             next
         };
         let pushes = pushes(Apns, 4);
-        assert_eq!(join!(send(&channel, &pushes), server).0, [Accepted(None), InDoubt, Accepted(None), Accepted(None)]);
+        assert_eq!(
+            join!(send(&channel, &pushes), server).0,
+            [Accepted(None), Outcome::IN_DOUBT, Accepted(None), Accepted(None)]
+        );
     }
 }
 
@@ -138,7 +141,7 @@ async fn a_cut_connection_leaves_in_doubt_only_what_was_on_it() {
         next
     };
     let pushes = pushes(Apns, 3);
-    assert_eq!(join!(send(&channel, &pushes), server).0, [InDoubt, Accepted(None), Accepted(None)]);
+    assert_eq!(join!(send(&channel, &pushes), server).0, [Outcome::IN_DOUBT, Accepted(None), Accepted(None)]);
 }
 
 #[tokio::test]

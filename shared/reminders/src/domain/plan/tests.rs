@@ -144,7 +144,7 @@ fn each_answer_of_a_provider_leads_to_one_state() {
     let retry =
         |seconds| Answer::Retry { reason: Reason::RateLimited, strike: false, wait: Duration::from_secs(seconds) };
     let rejected = Answer::Rejected { reason: Reason::BadToken, strike: false };
-    let doubt = Answer::InDoubt(Reason::NoClearAnswer);
+    let doubt = Answer::InDoubt { reason: Reason::NoClearAnswer, wait: Duration::ZERO };
     let cases = [
         (Answer::Accepted, OnDoubt::Hold, "success"),
         (rejected, OnDoubt::Resend, "failed bad_token"),
