@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use futures::future::join_all;
+use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::{SignedDuration, Timestamp};
 use tasan_platform::{Error, Result, random};
 
@@ -19,6 +19,7 @@ use crate::domain::{Input, Job, Lane, Outbound, Provider, Slot, Transition, appl
 
 /// A claim outlasts its invocation by this much, for clocks that differ.
 const LEASE_MARGIN: SignedDuration = SignedDuration::from_secs(10);
+const LONGEST_WAIT_FOR_ANOTHER_PROVIDER: SignedDuration = SignedDuration::from_millis(500);
 /// Bounds the memory of a round, whatever the providers take.
 const MOST_PUSHES: usize = 500;
 /// Reading for fewer would take more reads than the requests that it fills are worth.
@@ -49,7 +50,7 @@ impl Round {
         for planned in planned {
             // Two jobs for one delivery can come in different loads.
             let is_same = |other: &Planned| {
-                other.case.delivery.id == planned.case.delivery.id && other.case.job.user == planned.case.job.user
+                other.case.job.user == planned.case.job.user && other.case.delivery.id == planned.case.delivery.id
             };
             match self.0.iter_mut().find(|other| is_same(other)) {
                 Some(earlier) => *earlier = planned,
@@ -162,13 +163,35 @@ async fn gates(invocation: &Invocation<'_>, taken: &[Planned]) -> Gates {
             *has_untried |= planned.case.delivery.attempts == 0;
         }
     }
-    let is_busy = |provider: &Provider| invocation.app.providers[*provider].has_backlog(invocation.lane);
-    let others_would_wait = invocation.lane != Lane::Urgent && !wanted.keys().all(is_busy);
-    let gates = wanted.iter().map(async |(provider, (to, has_untried))| match others_would_wait && is_busy(provider) {
-        true => (*provider, Ok(Gate::Busy)),
-        false => (*provider, invocation.gate(*provider, to, *has_untried).await),
-    });
-    join_all(gates).await.into_iter().collect()
+    let is_busy = |provider: &Provider| {
+        invocation.notes().slow_to_connect.contains(provider)
+            || (invocation.lane != Lane::Urgent && invocation.app.providers[*provider].has_backlog(invocation.lane))
+    };
+    let others_would_wait = !wanted.keys().all(is_busy);
+    let mut opening: FuturesUnordered<_> = wanted
+        .iter()
+        .filter(|(provider, _)| !(others_would_wait && is_busy(provider)))
+        .map(async |(provider, (to, has_untried))| (*provider, invocation.gate(*provider, to, *has_untried).await))
+        .collect();
+
+    // Once one provider is ready, the others have only a moment more.
+    let mut gates = Gates::new();
+    while !gates.values().any(|gate| matches!(gate, Ok(Gate::Open)))
+        && let Some((provider, gate)) = opening.next().await
+    {
+        gates.insert(provider, gate);
+    }
+    let due = taken.iter().map(|planned| planned.case.job.due).fold(invocation.app.now(), Timestamp::max);
+    let patience = invocation.app.platform.clock.sleep_until(due + LONGEST_WAIT_FOR_ANOTHER_PROVIDER);
+    gates.extend(opening.take_until(patience).collect::<Vec<_>>().await);
+    for provider in wanted.keys() {
+        gates.entry(*provider).or_insert_with(|| {
+            let is_slow = !is_busy(provider);
+            invocation.notes().slow_to_connect.extend(is_slow.then_some(*provider));
+            Ok(Gate::Busy)
+        });
+    }
+    gates
 }
 
 /// Gives the push the next slot in its provider's request.

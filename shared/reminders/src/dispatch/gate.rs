@@ -21,7 +21,7 @@ pub(super) enum Gate {
     /// It is failing, and one delivery may try it.
     Probe(Wait),
     Closed(Wait),
-    /// Its backlog would hold up other providers' pushes, so its own go to the back of the queue.
+    /// Its backlog or its connecting would hold up other providers' pushes, so its own go to the back of the queue.
     Busy,
 }
 

@@ -33,6 +33,8 @@ pub(super) struct Notes {
     has_warned: bool,
     /// The providers' outage items, as last seen.
     pub outages: BTreeMap<Provider, Stored<Outage>>,
+    /// These have kept another provider waiting once, and get no second chance to.
+    pub slow_to_connect: BTreeSet<Provider>,
     /// How many occurrences each user has had in this invocation.
     pub volume: BTreeMap<UserKey, usize>,
 }
