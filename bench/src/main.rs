@@ -20,7 +20,7 @@ use scenarios::Scenario;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Measure tasan beside BullMQ and a Node Lambda
+/// Measure tasan beside BullMQ, a Node Lambda and Node's clients for APNs and FCM
 #[derive(Parser)]
 #[command(after_help = "Run bench/build first.")]
 pub struct Bench {

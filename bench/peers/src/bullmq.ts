@@ -1,13 +1,16 @@
-// Reminders as delayed BullMQ jobs. `produce` queues them, and `work` sends them until it is killed.
+// Reminders as delayed BullMQ jobs. `produce` queues them, and `work` warms up, prints a line, and from the
+// first line of its input on sends them until it is killed.
 // A job carries its messages, so the worker reads no user and keeps no history.
 
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Queue, Worker } from "bullmq";
+import { type Job, Queue, Worker } from "bullmq";
 import { Expo, type ExpoPushMessage } from "expo-server-sdk";
 import { setting } from "./settings";
 
 const QUEUE = "reminders";
 const JOBS_PER_ADD = 1000;
+const WARM_UP_JOBS = 1000;
 
 const connection = { host: "127.0.0.1", port: Number(setting("REDIS_PORT")) };
 const pushesPerJob = Number(setting("PUSHES_PER_JOB"));
@@ -23,8 +26,8 @@ function message(user: number): ExpoPushMessage {
   };
 }
 
-async function produce(users: number, due: number): Promise<void> {
-  const queue = new Queue<ExpoPushMessage[]>(QUEUE, { connection });
+async function produce(name: string, users: number, due: number): Promise<void> {
+  const queue = new Queue<ExpoPushMessage[]>(name, { connection });
   const retries = { attempts: 20, backoff: { type: "exponential", delay: 250, jitter: 0.5 } };
   for (let next = 0; next < users;) {
     const jobs = [];
@@ -47,17 +50,32 @@ function limiterFor(rate: number): { max: number; duration: number } {
   return { max, duration: Math.round((1000 * max) / jobsPerSecond) };
 }
 
-async function work(rate: number, startAt: number): Promise<void> {
+type Send = (job: Job<ExpoPushMessage[]>) => Promise<unknown>;
+
+/** tasan's code is compiled and its connections are open when a burst begins, so these are too. */
+async function warmUp(send: Send, concurrency: number): Promise<void> {
+  const name = `warm-up-${String(process.pid)}`;
+  await produce(name, WARM_UP_JOBS * pushesPerJob, Date.now());
+  let done = 0;
+  const worker = new Worker(name, send, { connection, concurrency }).on("completed", () => done++);
+  while (done < WARM_UP_JOBS) await sleep(20);
+  await worker.close();
+}
+
+async function work(rate: number): Promise<void> {
   // Without it, the SDK would push to the real Expo.
   setting("EXPO_BASE_URL");
   const concurrency = Number(setting("CONCURRENCY"));
   const expo = new Expo({ maxConcurrentRequests: concurrency, retryMinTimeout: 250 });
+  const send: Send = (job) => expo.sendPushNotificationsAsync(job.data);
+  await warmUp(send, concurrency);
   const options = { connection, concurrency, autorun: false, ...(rate > 0 && { limiter: limiterFor(rate) }) };
-  const worker = new Worker<ExpoPushMessage[]>(QUEUE, (job) => expo.sendPushNotificationsAsync(job.data), options);
+  const worker = new Worker(QUEUE, send, options);
   await worker.waitUntilReady();
-  await sleep(Math.max(startAt - Date.now(), 0));
+  console.log("warm");
+  await once(process.stdin, "data");
   await worker.run();
 }
 
-const [role, amount, instant] = process.argv.slice(2);
-await (role === "produce" ? produce : work)(Number(amount), Number(instant));
+const [role, amount, due] = process.argv.slice(2);
+await (role === "produce" ? produce(QUEUE, Number(amount), Number(due)) : work(Number(amount)));

@@ -1,4 +1,4 @@
-// A dispatcher that makes the AWS calls of `dispatch` on the same items: read, claim, send, record.
+// A dispatcher that makes the AWS calls of `dispatch` on the same items: load, claim, manifest, send, record.
 // It has the path of a healthy burst only, with no zone rules, quiet hours or retries.
 
 import { createHash, randomBytes } from "node:crypto";
@@ -7,6 +7,7 @@ import {
   BatchGetItemCommand,
   type BatchStatementRequest,
   DynamoDBClient,
+  PutItemCommand,
   UpdateItemCommand,
 } from "@aws-sdk/client-dynamodb";
 import { SendMessageBatchCommand, SQSClient } from "@aws-sdk/client-sqs";
@@ -14,10 +15,10 @@ import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
 import { cachedSecret, clientSettings, serve } from "./lambda";
 import { setting } from "./settings";
 
-interface Entry {
+interface Job {
   due: string;
   user: string;
-  target: { clock: { local: string } };
+  task: { minute: { local: string } };
 }
 
 interface Reminder {
@@ -40,7 +41,7 @@ interface User {
 }
 
 interface Push {
-  entry: Entry;
+  job: Job;
   user: User;
   id: string;
   name: string;
@@ -49,9 +50,12 @@ interface Push {
   rev?: string;
 }
 
-const KEYS_PER_READ = 100;
+const JOBS_PER_READ = 50;
+const JOBS_PER_REQUEST = 100;
+const REQUESTS_AT_ONCE = 10;
 const PUTS_PER_BATCH = 25;
 const KEPT_SECONDS = 90 * 24 * 3600;
+const MANIFEST_KEPT_SECONDS = 21 * 24 * 3600;
 const LEASE_MS = 70_000;
 
 const dynamodb = new DynamoDBClient(clientSettings);
@@ -65,23 +69,23 @@ const sendUrl = `${setting("TASAN_EXPO_URL")}/--/api/v2/push/send`;
 const accessToken = cachedSecret("TASAN_EXPO_TOKEN_SECRET");
 
 const key = (pk: string, sk: string) => ({ pk: { S: pk }, sk: { S: sk } });
+const SHARED = [key("settings", "reminders"), ...["expo", "apns", "fcm"].map((provider) => key("outage", provider))];
 const token = () => randomBytes(9).toString("base64url");
 
-async function readUsers(entries: Entry[]): Promise<Map<string, User>> {
-  const keys = entries.map((entry) => key(`user#${entry.user}`, "user"));
-  keys.push(key("settings", "reminders"), key("outage", "expo"));
+async function readUsers(jobs: Job[]): Promise<Map<string, User>> {
   const reads = [];
-  for (let start = 0; start < keys.length; start += KEYS_PER_READ) {
-    const RequestItems = { [TableName]: { Keys: keys.slice(start, start + KEYS_PER_READ), ConsistentRead: true } };
+  for (let start = 0; start < jobs.length; start += JOBS_PER_READ) {
+    const users = jobs.slice(start, start + JOBS_PER_READ).map((job) => key(`user#${job.user}`, "user"));
+    const RequestItems = { [TableName]: { Keys: [...users, ...SHARED], ConsistentRead: true } };
     reads.push(dynamodb.send(new BatchGetItemCommand({ RequestItems })));
   }
   const items = (await Promise.all(reads)).flatMap((reply) => reply.Responses?.[TableName] ?? []);
   return new Map(items.map((item) => [item.pk?.S ?? "", JSON.parse(item.body?.S ?? "") as User]));
 }
 
-function pushesOf(entry: Entry, user: User | undefined): Push[] {
+function pushesOf(job: Job, user: User | undefined): Push[] {
   if (!user || user.preferences.paused) return [];
-  const { local } = entry.target.clock;
+  const { local } = job.task.minute;
   const devices = Object.entries(user.devices).filter(([, device]) => device.token && !device.inactive);
   const isDue = ({ spec }: Reminder) =>
     spec.enabled !== false &&
@@ -90,18 +94,18 @@ function pushesOf(entry: Entry, user: User | undefined): Push[] {
   const stamp = local.slice(0, 16).replace(/[-:]/g, "");
   return Object.entries(user.reminders)
     .filter(([, reminder]) => isDue(reminder))
-    .map(([name, reminder]) => ({ entry, user, id: `${stamp}.r.${name}`, name, reminder, devices }));
+    .map(([name, reminder]) => ({ job, user, id: `${stamp}.r.${name}`, name, reminder, devices }));
 }
 
 function statement(push: Push, status: string, more: object): BatchStatementRequest {
-  const { entry, user, id, name, reminder } = push;
+  const { job, user, id, name, reminder } = push;
   const devices = push.devices.map(([device]) => ({ id: device, status }));
   const delivery = { user: user.id, life: user.life, id, reminder: name, category: reminder.spec.category };
-  const body = JSON.stringify({ ...delivery, due_at: entry.due, status, attempts: 1, devices, ...more });
+  const body = JSON.stringify({ ...delivery, due_at: job.due, status, devices, ...more });
   const read = push.rev;
   push.rev = token();
-  const expires = { N: String(Date.parse(entry.due) / 1000 + KEPT_SECONDS) };
-  const place = [{ S: `user#${entry.user}` }, { S: `d#${id}` }];
+  const expires = { N: String(Date.parse(job.due) / 1000 + KEPT_SECONDS) };
+  const place = [{ S: `user#${job.user}` }, { S: `d#${id}` }];
   const contents = [{ N: "1" }, { S: push.rev }, { S: body }, expires];
   return read
     ? { Statement: UPDATE, Parameters: [...contents, ...place, { S: read }] }
@@ -109,14 +113,25 @@ function statement(push: Push, status: string, more: object): BatchStatementRequ
 }
 
 /** Writes each delivery if nobody else has, and returns those that it wrote. */
-async function store(pushes: Push[], status: string, more: object): Promise<Push[]> {
+async function store(pushes: Push[], status: string, more: (push: Push) => object): Promise<Push[]> {
   const batches = [];
   for (let start = 0; start < pushes.length; start += PUTS_PER_BATCH) {
-    const Statements = pushes.slice(start, start + PUTS_PER_BATCH).map((push) => statement(push, status, more));
+    const Statements = pushes.slice(start, start + PUTS_PER_BATCH).map((push) => statement(push, status, more(push)));
     batches.push(dynamodb.send(new BatchExecuteStatementCommand({ Statements })));
   }
   const responses = (await Promise.all(batches)).flatMap((reply) => reply.Responses ?? []);
   return pushes.filter((_, index) => !responses[index]?.Error);
+}
+
+async function storeManifest(id: string): Promise<void> {
+  const Item = {
+    ...key(`send#${id}`, "manifest"),
+    v: { N: "1" },
+    rev: { S: token() },
+    body: { S: JSON.stringify({ at: new Date().toISOString() }) },
+    expires: { N: String(Math.floor(Date.now() / 1000) + MANIFEST_KEPT_SECONDS) },
+  };
+  await dynamodb.send(new PutItemCommand({ TableName, Item, ConditionExpression: "attribute_not_exists(pk)" }));
 }
 
 async function send(pushes: Push[]): Promise<{ id?: string }[]> {
@@ -133,8 +148,8 @@ async function send(pushes: Push[]): Promise<{ id?: string }[]> {
 
 async function queueReceiptCheck(pushes: Push[], accepted: { id?: string }[], sent_at: string): Promise<void> {
   const tickets = pushes
-    .flatMap(({ entry, id, devices }) =>
-      devices.map(([device, { registration }]) => ({ user: entry.user, delivery: id, device, registration })),
+    .flatMap(({ job, id, devices }) =>
+      devices.map(([device, { registration }]) => ({ user: job.user, delivery: id, device, registration })),
     )
     .map((sent, index) => ({ id: accepted[index]?.id, sent }));
   const MessageBody = JSON.stringify({ v: 1, message: { sent_at, asked: 0, hits: {}, tickets } });
@@ -142,21 +157,32 @@ async function queueReceiptCheck(pushes: Push[], accepted: { id?: string }[], se
   await sqs.send(new SendMessageBatchCommand({ QueueUrl: setting("TASAN_RECEIPTS_QUEUE"), Entries }));
 }
 
-async function workOff(entries: Entry[]): Promise<number> {
-  const users = await readUsers(entries);
-  const due = entries.flatMap((entry) => pushesOf(entry, users.get(`user#${entry.user}`)));
-  const claim = { owner: token(), until: new Date(Date.now() + LEASE_MS).toISOString() };
-  const pushes = await store(due, "pending", { claim });
+async function workOff(jobs: Job[]): Promise<number> {
+  const users = await readUsers(jobs);
+  const due = jobs.flatMap((job) => pushesOf(job, users.get(`user#${job.user}`)));
+  const [id, until] = [token(), new Date(Date.now() + LEASE_MS).toISOString()];
+  let slot = 0;
+  const pushes = await store(due, "pending", ({ devices }) => ({
+    claim: { until, slots: Object.fromEntries(devices.map(([device]) => [device, [id, slot++]])) },
+  }));
   if (pushes.length === 0) return 0;
+  await storeManifest(id);
   const sent_at = new Date().toISOString();
   const tickets = await send(pushes);
-  await Promise.all([queueReceiptCheck(pushes, tickets, sent_at), store(pushes, "success", { sent_at })]);
+  const recorded = store(pushes, "success", () => ({ sent_at, attempts: 1 }));
+  await Promise.all([queueReceiptCheck(pushes, tickets, sent_at), recorded]);
   return pushes.length;
 }
 
 async function dispatch(event: SQSEvent): Promise<SQSBatchResponse> {
-  const pages = event.Records.map(({ body }) => JSON.parse(body) as { message: { page: { entries: Entry[] } } });
-  const sent = await Promise.all(pages.map(({ message }) => workOff(message.page.entries)));
+  const pages = event.Records.map(({ body }) => JSON.parse(body) as { message: { page: { jobs: Job[] } } });
+  const jobs = pages.flatMap(({ message }) => message.page.jobs);
+  const lane = async () => {
+    let count = 0;
+    while (jobs.length > 0) count += await workOff(jobs.splice(0, JOBS_PER_REQUEST));
+    return count;
+  };
+  const sent = await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, lane));
   await dynamodb.send(
     new UpdateItemCommand({
       TableName,

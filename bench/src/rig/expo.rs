@@ -1,80 +1,50 @@
-//! The fake Expo on a socket, noting when each push arrives.
+//! The fake Expo on a socket.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::OnceLock, time::Duration};
 
-use anyhow::{Result, ensure};
-use jiff::Timestamp;
+use anyhow::Result;
 use tasan_fake_expo::FakeExpo;
 use tasan_platform::Clock;
 use tower_http::decompression::RequestDecompressionLayer;
 
-use super::{Server, wait_until};
+use super::{Server, phones::Phones};
 
 pub const LATENCY: Duration = Duration::from_millis(300);
 pub const CAP: u32 = 600;
 
-#[derive(Default)]
-struct Arrivals {
-    usual: Vec<Timestamp>,
-    urgent: Vec<Timestamp>,
-    tokens: HashSet<String>,
-}
-
 pub struct Expo {
     pub fake: FakeExpo,
     pub server: Server,
-    arrivals: Arc<Mutex<Arrivals>>,
+    pub phones: Phones,
+    warm_up_requests: OnceLock<u64>,
 }
 
-fn lock(arrivals: &Mutex<Arrivals>) -> MutexGuard<'_, Arrivals> {
-    arrivals.lock().unwrap_or_else(PoisonError::into_inner)
+fn limit(cap: u32) -> Option<usize> {
+    (cap > 0).then_some(cap as usize)
 }
 
 impl Expo {
     /// A `cap` of 0 is none.
     pub fn start(clock: &Clock, cap: u32) -> Result<Self> {
-        let fake = FakeExpo::new(clock.clone());
-        fake.set_rate_limit((cap > 0).then_some(cap as usize));
+        let (fake, phones) = (FakeExpo::new(clock.clone()), Phones::default());
+        fake.set_rate_limit(limit(cap));
         fake.set_latency(LATENCY);
         fake.count_only();
-        let arrivals = Arc::<Mutex<Arrivals>>::default();
-        let noted = arrivals.clone();
-        fake.subscribe(move |push| {
-            let mut noted = lock(&noted);
-            if push.interruption_level.is_some() {
-                noted.urgent.push(push.at);
-            } else {
-                noted.usual.push(push.at);
-                noted.tokens.insert(push.token.clone());
-            }
-        });
+        fake.subscribe(phones.subscriber());
         // expo-server-sdk compresses its requests.
         let server = Server::apart(fake.router().layer(RequestDecompressionLayer::new()))?;
-        Ok(Self { fake, server, arrivals })
+        Ok(Self { fake, server, phones, warm_up_requests: OnceLock::new() })
     }
 
-    pub fn arrived(&self) -> usize {
-        lock(&self.arrivals).usual.len()
-    }
-
-    pub fn urgent_arrivals(&self) -> Vec<Timestamp> {
-        lock(&self.arrivals).urgent.clone()
-    }
-
-    /// Waits for one push to each of `phones`, and returns the milliseconds from `due` to each.
-    pub async fn lateness(&self, phones: usize, due: Timestamp) -> Result<Vec<f64>> {
-        wait_until("every phone has its push", async || Ok(lock(&self.arrivals).tokens.len() >= phones)).await?;
-        let arrivals = lock(&self.arrivals);
-        ensure!(arrivals.usual.len() == phones, "{phones} phones got {} pushes", arrivals.usual.len());
-        Ok(arrivals.usual.iter().map(|at| at.duration_since(due).as_millis_f64()).collect())
+    /// After a warm-up without a cap, which is not to be counted.
+    pub fn begin_anew(&self, cap: u32) {
+        self.warm_up_requests.get_or_init(|| self.fake.counts().send_requests);
+        self.phones.forget();
+        self.fake.set_rate_limit(limit(cap));
     }
 
     pub fn percent_refused(&self) -> f64 {
         let counts = self.fake.counts();
-        100.0 * counts.refused() as f64 / counts.send_requests as f64
+        100.0 * counts.refused() as f64 / (counts.send_requests - self.warm_up_requests.get().unwrap_or(&0)) as f64
     }
 }

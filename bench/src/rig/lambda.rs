@@ -47,7 +47,11 @@ pub struct Cloud<'a> {
 
 impl<'a> Cloud<'a> {
     pub async fn open(bench: &'a Bench, data: TempDir) -> Result<Self> {
-        let site = Site::open(Some(data), Options::default()).await?;
+        Self::with(bench, data, Options::default()).await
+    }
+
+    pub async fn with(bench: &'a Bench, data: TempDir, options: Options) -> Result<Self> {
+        let site = Site::open(Some(data), options).await?;
         let (aws, expo) = (Server::beside(site.stack.aws_router())?, Expo::start(&Clock::system(), 0)?);
         expo.fake.set_latency(Duration::ZERO);
         let mut variables = Stack::aws_variables(&aws.url);
@@ -59,7 +63,9 @@ impl<'a> Cloud<'a> {
             ("TASAN_EXPO_URL", &expo.server.url),
             ("TASAN_EXPO_RATE", "0"),
             ("TASAN_RECEIPT_DELAY", "0"),
-            // Until a scenario names a fake Graph, no call may go to the real one.
+            // Until a scenario names a fake, no call may go to the real service.
+            ("TASAN_APNS_URL", &aws.url),
+            ("TASAN_FCM_URL", &aws.url),
             ("TASAN_GRAPH_URL", &aws.url),
             ("TASAN_LOGIN_URL", &aws.url),
             ("TASAN_GRAPH_TENANT_ID", tasan_fake_graph::TENANT_ID),
@@ -75,6 +81,12 @@ impl<'a> Cloud<'a> {
         self.site.call(Method::PUT, "/v1/categories/meal", json!({"max_late_minutes": 1440})).await?;
         let days = Clock::system().now().duration_since(DUE).as_hours() / 24;
         Ok(serde_json::from_str(&format::seal(&Tick::FanOut { minute: DUE + DAY * days.try_into()? }))?)
+    }
+
+    pub async fn queue_pages(&self) -> Result<()> {
+        let input = self.overdue_minute().await?.to_string();
+        ensure!(self.site.stack.fire(Function::Schedule, &input).await, "the fan-out failed");
+        Ok(())
     }
 
     /// The emulator starts the function's process at the first invocation, as Lambda does.

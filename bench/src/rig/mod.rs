@@ -1,8 +1,10 @@
 //! What scenarios are built from: servers, seeded stacks and child processes, all on loopback.
 
 pub mod bullmq;
+pub mod direct;
 pub mod expo;
 pub mod lambda;
+pub mod phones;
 pub mod population;
 pub mod process;
 pub mod site;
@@ -13,6 +15,9 @@ use std::{net::Ipv4Addr, time::Duration};
 use anyhow::{Result, bail};
 use axum::{Router, serve::ListenerExt};
 use tokio::{net::TcpListener, sync::oneshot, time::Instant};
+
+/// A scenario that waits longer than this for one thing fails, and the next one runs.
+pub const PATIENCE: Duration = Duration::from_mins(4);
 
 /// Serves until dropped.
 pub struct Server {
@@ -59,7 +64,6 @@ pub async fn on_own_thread<T: Send + 'static, F: Future<Output = Result<T>>>(
 }
 
 pub async fn wait_until(what: &str, mut holds: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
-    const PATIENCE: Duration = Duration::from_mins(10);
     let started = Instant::now();
     while !holds().await? {
         if started.elapsed() > PATIENCE {

@@ -9,11 +9,13 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tasan_local::Options;
 use tasan_platform::Clock;
+use tasan_push::Provider;
 
 use super::site::{Site, scratch};
 use crate::Bench;
 
 pub const ZONE: &str = "Atlantic/Reykjavik";
+pub const APP: &str = "com.example.app";
 pub const TITLE: &str = "Time for breakfast";
 pub const BODY: &str = "Log what you ate, and how you feel this morning.";
 /// The reminders' first occurrence: 2025-03-03T09:00Z.
@@ -39,6 +41,15 @@ pub fn token(number: usize) -> String {
     format!("ExponentPushToken[{number:022}]")
 }
 
+/// As long as the provider's real ones.
+pub fn token_of(provider: Provider, number: usize) -> String {
+    match provider {
+        Provider::Expo => token(number),
+        Provider::Apns => format!("{number:064x}"),
+        Provider::Fcm => format!("{number:022}:APA91b{}", "x".repeat(113)),
+    }
+}
+
 pub fn reminder(time: &str) -> Value {
     json!({"category": "meal", "title": TITLE, "body": BODY, "url": "app://meals/new", "schedule": {"times": [time]}})
 }
@@ -52,6 +63,18 @@ pub fn row(number: usize, time: &str) -> Value {
     reminder["id"] = "breakfast".into();
     let device = json!({"id": device(number), "token": token(number), "platform": "ios", "time_zone": ZONE});
     json!({"user": user(number), "device": device, "reminder": reminder})
+}
+
+/// Every second phone is on APNs, and the others are on FCM.
+fn direct_row(number: usize) -> Value {
+    let (mut row, provider) = (row(number, "09:00"), [Provider::Apns, Provider::Fcm][number % 2]);
+    let device = &mut row["device"];
+    (device["provider"], device["token"]) = (json!(provider), token_of(provider, number).into());
+    match provider {
+        Provider::Apns => device["app"] = APP.into(),
+        _ => device["platform"] = "android".into(),
+    }
+    row
 }
 
 /// A user at both limits: the most reminders, and nearly the most bytes. One is due at 09:00.
@@ -92,6 +115,10 @@ async fn seeded(bench: &Bench, name: String, rows: impl Iterator<Item = Value>) 
 
 pub async fn of(bench: &Bench, users: usize) -> Result<PathBuf> {
     seeded(bench, format!("users-{users}"), (0..users).map(|number| row(number, "09:00"))).await
+}
+
+pub async fn direct(bench: &Bench, users: usize) -> Result<PathBuf> {
+    seeded(bench, format!("users-{users}-direct"), (0..users).map(direct_row)).await
 }
 
 pub async fn at_the_limits(bench: &Bench, users: usize) -> Result<PathBuf> {

@@ -24,10 +24,7 @@ impl Process {
 
     /// User and system time of all its threads.
     pub fn cpu(self) -> Result<Duration> {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0))?;
-        let after_name = stat.rsplit_once(") ").context("unreadable stat")?.1;
-        let ticks = after_name.split(' ').skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?;
-        Ok(TICK * ticks)
+        cpu_in(&format!("/proc/{}/stat", self.0))
     }
 
     /// The most that was ever resident.
@@ -42,6 +39,17 @@ impl Process {
         let mut lists = threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok());
         lists.find_map(|list| list.trim().parse().ok()).map(Self).context("the process has no child")
     }
+}
+
+pub fn cpu_of_this_thread() -> Result<Duration> {
+    cpu_in("/proc/thread-self/stat")
+}
+
+fn cpu_in(file: &str) -> Result<Duration> {
+    let stat = fs::read_to_string(file)?;
+    let after_name = stat.rsplit_once(") ").context("unreadable stat")?.1;
+    let ticks = after_name.split(' ').skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?;
+    Ok(TICK * ticks)
 }
 
 pub fn free_ports<const N: usize>() -> Result<[u16; N]> {

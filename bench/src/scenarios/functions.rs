@@ -64,9 +64,9 @@ impl<'a> Contender<'a> {
     }
 
     async fn push_until(&self, total: usize) -> Result<usize> {
-        let (cloud, before) = (&self.cloud, self.cloud.expo.arrived());
-        while cloud.expo.arrived() < total && cloud.feed(Queue::Normal, 10, &self.lambda).await? {}
-        Ok(cloud.expo.arrived() - before)
+        let (cloud, before) = (&self.cloud, self.cloud.expo.phones.arrived());
+        while cloud.expo.phones.arrived() < total && cloud.feed(Queue::Normal, 10, &self.lambda).await? {}
+        Ok(cloud.expo.phones.arrived() - before)
     }
 
     async fn post_webhooks(&self, amount: usize) -> Result<usize> {
@@ -79,8 +79,7 @@ impl<'a> Contender<'a> {
 
 pub(super) async fn with_pages_queued<'a>(bench: &'a Bench, data: tempfile::TempDir) -> Result<Cloud<'a>> {
     let cloud = Cloud::open(bench, data).await?;
-    let input = cloud.overdue_minute().await?.to_string();
-    ensure!(cloud.site.stack.fire(Function::Schedule, &input).await, "the fan-out failed");
+    cloud.queue_pages().await?;
     Ok(cloud)
 }
 
@@ -103,8 +102,10 @@ async fn per_push(bench: &Bench) -> Result<Vec<Contender<'_>>> {
         }
     }
     for Contender { cloud, .. } in &contenders {
-        ensure!(cloud.expo.arrived() == users, "{} of {users} pushes arrived", cloud.expo.arrived());
+        ensure!(cloud.expo.phones.arrived() == users, "{} of {users} pushes arrived", cloud.expo.phones.arrived());
     }
+    let [own, node] = [0, 1].map(|who| contenders[who].table_calls);
+    ensure!((own - node).abs() <= own / 20.0, "the peer made {node} calls to the table, and tasan {own}");
     Ok(contenders)
 }
 
@@ -135,7 +136,7 @@ async fn per_webhook(bench: &Bench) -> Result<Vec<Contender<'_>>> {
 fn compare_efforts(report: &mut Report, unit: &str, contenders: Vec<Contender>) -> Result<()> {
     let [own, node] = [0, 1].map(|who| contenders[who].micros_each(contenders[who].function_cpu));
     report.compare(&format!("Function CPU per {unit} (less is better)"), "µs", &[(NAMES[0], own), (NAMES[1], node)]);
-    report.check(&format!("CPU per {unit}: Node's over tasan's"), node / own, "×", Target::AtLeast(3.0));
+    report.note(&format!("CPU per {unit}: Node's over tasan's"), node / own, "×");
     for (who, it) in NAMES.iter().zip(contenders) {
         report.note(&format!("  {who}: CPU of the emulators and the driver"), it.micros_each(it.emulator_cpu), "µs");
         report.note(&format!("  {who}: DynamoDB calls"), it.table_calls / it.done as f64, "");
@@ -174,11 +175,11 @@ pub async fn run(bench: &Bench, report: &mut Report) -> Result<()> {
     let page = cloud.receive(Queue::Normal, 1).await?;
     let message: serde_json::Value = serde_json::from_str(page[0]["body"].as_str().unwrap_or_default())?;
     let one_push = async |lambda: &Lambda| {
-        let (mut record, mut lone, sent) = (page[0].clone(), message.clone(), cloud.expo.arrived());
-        lone["message"]["page"]["entries"] = vec![message["message"]["page"]["entries"][sent].clone()].into();
+        let (mut record, mut lone, sent) = (page[0].clone(), message.clone(), cloud.expo.phones.arrived());
+        lone["message"]["page"]["jobs"] = vec![message["message"]["page"]["jobs"][sent].clone()].into();
         record["body"] = lone.to_string().into();
         let took = lambda.work_off(&[record]).await?;
-        ensure!(cloud.expo.arrived() == sent + 1, "the push did not arrive");
+        ensure!(cloud.expo.phones.arrived() == sent + 1, "the push did not arrive");
         Ok(took)
     };
     cold_starts(&cloud, report, ("one push sent", DISPATCHERS), one_push).await

@@ -19,7 +19,7 @@ async fn of_tasan(bench: &Bench, users: usize, rounds: usize) -> Result<Vec<f64>
     let mut lateness = Vec::new();
     for _ in 0..rounds {
         let (_site, expo) = about_to_send(bench, users, CAP).await?;
-        lateness.extend(expo.lateness(users, DUE).await?);
+        lateness.extend(expo.phones.lateness(users, DUE).await?);
     }
     Ok(lateness)
 }

@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 use tasan_fake_graph::{team_id, team_notification};
 use tasan_local::Function;
 use tasan_platform::{Clock, Queue};
+use tasan_reminders::queue::JOBS_PER_PAGE;
 
 use super::functions::with_pages_queued;
 use crate::{
     Bench,
     report::{Report, Target, count},
     rig::{
+        direct::Direct,
         lambda::{CLIENT_STATE, Cloud, Code, Lambda},
         population,
         site::scratch,
@@ -32,17 +34,30 @@ async fn burst(bench: &Bench, report: &mut Report) -> Result<()> {
     let schedule = cloud.deploy(Code::Tasan(Function::Schedule)).await?;
     let (_, took) = schedule.invoke(&cloud.overdue_minute().await?).await?;
     let pages = cloud.site.stack.queues.depth(Queue::Normal).await?;
-    ensure!(pages == users.div_ceil(100), "the fan-out of {users} queued {pages} pages");
+    ensure!(pages == users.div_ceil(JOBS_PER_PAGE), "the fan-out of {users} queued {pages} pages");
     check(report, &format!("schedule: fanning out {}", count(users)), &schedule)?;
     report.note("  which took", took.as_secs_f64(), "s");
 
     let dispatch = cloud.deploy(Code::Tasan(Function::Dispatch)).await?;
-    while cloud.expo.arrived() < bench.small_burst() && cloud.feed(Queue::Normal, 10, &dispatch).await? {}
-    check(report, "dispatch: full batches", &dispatch)?;
+    while cloud.expo.phones.arrived() < bench.small_burst() && cloud.feed(Queue::Normal, 10, &dispatch).await? {}
+    check(report, "dispatch: full batches to Expo", &dispatch)?;
     let receipts = cloud.deploy(Code::Tasan(Function::Receipts)).await?;
     while cloud.feed(Queue::Receipts, 10, &receipts).await? {}
     check(report, "receipts: full batches", &receipts)?;
     Ok(())
+}
+
+async fn straight_to_the_providers(bench: &Bench, report: &mut Report) -> Result<()> {
+    let data = scratch(bench, Some(&population::direct(bench, bench.large_burst()).await?))?;
+    let direct = Direct::start(bench, &Clock::system()).await?;
+    let mut cloud = Cloud::with(bench, data, direct.options()).await?;
+    cloud.variables.extend(direct.variables());
+    cloud.queue_pages().await?;
+    let dispatch = cloud.deploy(Code::Tasan(Function::Dispatch)).await?;
+    while direct.phones.arrived() < bench.small_burst() {
+        ensure!(cloud.feed(Queue::Normal, 10, &dispatch).await?, "only {} pushes arrived", direct.phones.arrived());
+    }
+    check(report, "dispatch: full batches to APNs and FCM", &dispatch).map(drop)
 }
 
 async fn at_the_limits(bench: &Bench, report: &mut Report) -> Result<()> {
@@ -52,7 +67,7 @@ async fn at_the_limits(bench: &Bench, report: &mut Report) -> Result<()> {
     let dispatch = cloud.deploy(Code::Tasan(Function::Dispatch)).await?;
     wait_until("every phone has its push", async || {
         cloud.feed(Queue::Normal, 10, &dispatch).await?;
-        Ok(cloud.expo.arrived() >= users)
+        Ok(cloud.expo.phones.arrived() >= users)
     })
     .await?;
     check(report, &format!("dispatch: {users} users, each with the most reminders and bytes"), &dispatch)?;
@@ -105,6 +120,7 @@ async fn sync(bench: &Bench, report: &mut Report, teams: usize) -> Result<f64> {
 
 pub async fn run(bench: &Bench, report: &mut Report) -> Result<()> {
     burst(bench, report).await?;
+    straight_to_the_providers(bench, report).await?;
     at_the_limits(bench, report).await?;
     let few = sync(bench, report, bench.most_teams() / 10).await?;
     let many = sync(bench, report, bench.most_teams()).await?;

@@ -1,6 +1,8 @@
 mod administration;
 mod burst;
+mod clients;
 mod cost;
+mod direct;
 mod export;
 mod functions;
 mod import;
@@ -22,6 +24,10 @@ pub enum Scenario {
     Seed,
     /// How late a reminder leaves when Expo has room
     Lateness,
+    /// 100,000 due at once, half on APNs and half on FCM, with safety alerts and the cost
+    Direct,
+    /// CPU of the APNs and FCM clients alone, beside @parse/node-apn and firebase-admin
+    Clients,
     /// 100,000 due at once under Expo's cap, with safety alerts and the cost
     Burst,
     /// 20,000 due at once under the cap, beside BullMQ
@@ -51,6 +57,8 @@ impl Scenario {
         match self {
             Self::Seed => seed(bench).await,
             Self::Lateness => lateness::run(bench, report).await,
+            Self::Direct => direct::run(bench, report).await,
+            Self::Clients => clients::run(bench, report).await,
             Self::Burst => burst::with_alerts(bench, report).await,
             Self::Capped => burst::capped(bench, report).await,
             Self::Uncapped => burst::uncapped(bench, report).await,
@@ -92,6 +100,7 @@ impl Bench {
 
 async fn seed(bench: &Bench) -> Result<()> {
     population::at_the_limits(bench, bench.users_at_the_limits()).await?;
+    population::direct(bench, bench.large_burst()).await?;
     for users in [FEW_USERS, bench.small_burst(), bench.large_burst(), bench.most_users()] {
         population::of(bench, users).await?;
     }

@@ -37,7 +37,7 @@ pub async fn run(bench: &Bench, report: &mut Report) -> Result<()> {
     stream::iter(0..pushes).map(Ok).try_for_each_concurrent(CALLERS, notify).await?;
     let accepted = pushes as f64 / started.elapsed().as_secs_f64();
     report.note(&format!("{} single notifications: accepted", count(pushes)), accepted, "/s");
-    let lateness = expo.lateness(pushes, first_call).await?;
+    let lateness = expo.phones.lateness(pushes, first_call).await?;
     report.note("Last push after the first call", percentile(&lateness, 100) / 1000.0, "s");
     report.check("Share of the cap", percent_of_cap(&lateness), "%", Target::AtLeast(95.0));
     report.note("Pushes per request to Expo", pushes as f64 / expo.fake.counts().send_requests as f64, "");

@@ -44,7 +44,8 @@ pub struct Browser {
 impl Browser {
     pub fn launch(site: &Site) -> Result<Self> {
         ensure!(console("node_modules").exists(), "no Playwright; run npm ci in {}", console("").display());
-        let pages = tasan_console::router().nest("/dev/expo", site.stack.expo.router());
+        let pages = tasan_console::router().nest("/dev", site.stack.phone_router());
+        let pages = pages.nest("/dev/expo", site.stack.expo.router());
         let server = Server::beside(pages.fallback_service(site.stack.router.clone()))?;
         let mut command = Command::new("node");
         command.arg(console("tests/time-pages.js")).arg(&server.url).stdin(Stdio::piped()).stdout(Stdio::piped());
