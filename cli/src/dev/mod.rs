@@ -1,15 +1,10 @@
 //! `tasan dev`: every function on the embedded stack, behind a port on loopback.
 
 mod providers;
+mod sam;
 mod this_machine;
 
-use std::{
-    fs::File,
-    io::IsTerminal,
-    net::Ipv4Addr,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{Router, serve::ListenerExt};
@@ -18,7 +13,7 @@ use reqwest::Url;
 use serde_json::json;
 use tasan_fake_expo::Push;
 use tasan_local::Stack;
-use tasan_platform::{Clock, Secret, auth::Oidc, lambda::variable, random};
+use tasan_platform::{Clock, Secret, auth::Oidc, lambda::variable};
 use tokio::net::TcpListener;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -41,9 +36,8 @@ pub struct Options {
     /// Once ready, print one line of JSON with url, api_key and client_state
     #[arg(long)]
     json: bool,
-    /// Serve the AWS services to other processes, and write the variables for `sam local --env-vars` here
-    #[arg(long, value_name = "FILE")]
-    sam_env: Option<PathBuf>,
+    #[command(flatten)]
+    sam: sam::Options,
 
     /// Base of Expo; https://exp.host reaches real phones [default: a built-in fake]
     #[arg(long, value_name = "URL", value_parser = base_url, help_heading = "Reminders")]
@@ -141,13 +135,7 @@ pub async fn run(options: Options) -> Result<()> {
         stack.graph.populate_examples();
         fakes = fakes.nest("/dev/graph", stack.graph.router().merge(stack.graph.control_router()));
     }
-    let mut servers = Vec::new();
-    if let Some(file) = &options.sam_env {
-        servers.extend(providers::serve_fakes(&stack, &mut settings).await?);
-        let path = format!("/dev/aws/{}", random::token(18));
-        write_sam_env(file, &settings, &url, &path).with_context(|| format!("cannot write {}", file.display()))?;
-        fakes = fakes.nest(&format!("{path}/"), stack.aws_router());
-    }
+    let _servers = options.sam.serve(&stack, settings).await?;
     stack.resume(&tasan_local::Function::ALL);
     // Timers end with the process that held them.
     let reminders = stack.reminders.clone();
@@ -171,29 +159,6 @@ pub async fn run(options: Options) -> Result<()> {
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let routes = fakes.merge(tasan_console::router()).fallback_service(stack.router.clone());
     Ok(axum::serve(listener, routes.layer(axum::middleware::from_fn(this_machine::refuse_others))).await?)
-}
-
-/// What points the functions of `template.yaml` at this process, in the form that `sam local --env-vars` reads.
-fn write_sam_env(file: &Path, settings: &tasan_local::Options, url: &str, aws_path: &str) -> std::io::Result<()> {
-    let or_fake = |given: &Option<String>, fake| given.clone().unwrap_or_else(|| format!("{url}/dev/{fake}"));
-    let mut variables = Stack::aws_variables(&format!("{url}{aws_path}"));
-    variables.extend([
-        ("TASAN_EXPO_URL", or_fake(&settings.expo_url, "expo")),
-        ("TASAN_APNS_URL", settings.apns_url.clone().unwrap_or_default()),
-        ("TASAN_FCM_URL", settings.fcm_url.clone().unwrap_or_default()),
-        ("TASAN_GRAPH_URL", or_fake(&settings.graph_url, "graph")),
-        ("TASAN_LOGIN_URL", or_fake(&settings.login_url, "graph")),
-        ("TASAN_GRAPH_TENANT_ID", settings.tenant_id.clone()),
-        ("TASAN_GRAPH_CLIENT_ID", settings.client_id.clone()),
-        // Subscriptions stay with this process.
-        ("TASAN_PUBLIC_URL", String::new()),
-    ]);
-    let mut open = File::options();
-    // Whoever knows the path can read the table and the secrets.
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut open, 0o600);
-    let file = open.write(true).create(true).truncate(true).open(file)?;
-    Ok(serde_json::to_writer_pretty(file, &json!({"Parameters": variables}))?)
 }
 
 fn as_on_a_phone(push: &Push) -> String {

@@ -8,8 +8,7 @@ use axum::{
 };
 use tasan_platform::http::Problem;
 
-/// The last is how a container of Docker Desktop names its host.
-const OWN_NAMES: [&str; 4] = ["127.0.0.1", "localhost", "[::1]", "host.docker.internal"];
+const OWN_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
 const SIGNS_OF_A_PROXY: [&str; 5] = ["forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip"];
 
 fn is_own(host_or_origin: &HeaderValue) -> bool {

@@ -68,10 +68,11 @@ async fn what_keeps_dev_from_starting_is_named() {
     let data = tempfile::tempdir().unwrap();
     let running = Dev::start(data.path(), "2027-03-01T08:00:00Z", &[]).await;
     let port = running.ready["url"].as_str().unwrap().rsplit(':').next().unwrap();
-    let cases: [(&[&str], _); 4] = [
+    let cases: [(&[&str], _); 5] = [
         (&["--port", port], "choose another with --port"),
         (&["--port", "0", "--data", data.path().to_str().unwrap()], "another tasan is using"),
         (&["--now", "tomorrow"], "--now"),
+        (&["--sam-bridge", "0.0.0.0"], "must be a private address"),
         (&["--expo-url", "localhost:9"], "http://"),
     ];
     for (options, cause) in cases {
