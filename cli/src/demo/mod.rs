@@ -1,18 +1,22 @@
 //! `tasan demo`: the product at work, with no account, network or configuration.
 
+mod doses;
 mod reminders;
 mod teams;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tasan_local::Stack;
+use tasan_reminders::{api::DeliveryView, domain::Status};
 use tokio::{net::TcpListener, task::JoinSet, time::Instant};
 
-use crate::client::Client;
+use crate::{client::Client, terminal::word};
 
 pub async fn run() -> Result<()> {
     reminders::run().await?;
+    println!();
+    doses::run().await?;
     println!();
     teams::run().await?;
     println!("\nEvery check held. To try it with your own requests, run `tasan dev`.");
@@ -34,4 +38,17 @@ async fn until(what: &str, mut holds: impl AsyncFnMut() -> Result<bool>) -> Resu
         tokio::time::sleep(Duration::from_millis(25)).await;
     }
     Ok(began.elapsed())
+}
+
+/// The user's newest delivery, once there are `count` and it is final.
+async fn settled(client: &Client, user: &str, count: usize) -> Result<DeliveryView> {
+    let all = async || client.list::<DeliveryView>(&["v1", "users", user, "deliveries"], &[]).await;
+    let done = async || all().await.map(|all| all.len() == count && all[0].status != Status::Pending);
+    until(&format!("{user} has a result"), done).await?;
+    all().await?.into_iter().next().context("the delivery is gone")
+}
+
+fn outcome(delivery: &DeliveryView) -> String {
+    let status = delivery.status.as_str();
+    delivery.reason.map_or(status.to_owned(), |reason| format!("{status}: {}", word(reason)))
 }

@@ -4,21 +4,22 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures::future::join;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::{Value, json};
 use tasan_fake_expo::{Behaviour, Push};
-use tasan_local::{Function, Halves, Options, Stack};
+use tasan_local::{Function, Halves, Options, Queued, Stack};
 use tasan_platform::{Clock, format};
 use tasan_reminders::{
     Tick,
-    api::{DeliveryView, DeviceView},
+    api::DeviceView,
     domain::{Inactive, Reason, Status},
+    queue::Message,
 };
 
-use super::{serve, until};
+use super::{outcome, serve, settled, until};
 use crate::client::Client;
 
 /// The night on which New York's clocks jump from 02:00 to 03:00.
@@ -99,9 +100,13 @@ impl Act {
         let queued = self.stack.queues.sent().len();
         let fire = || self.stack.fire(Function::Schedule, &input);
         ensure!(join(fire(), fire()).await == (true, true), "the fan-out failed");
-        let pages = self.stack.queues.sent().len() - queued;
-        ensure!(pages == 2, "two firings queued {pages} pages");
-        println!("2. The minute's schedule fires twice, as EventBridge may. Everyone is queued {pages} times.\n");
+        let jobs_in = |sent: &Queued| match format::open(&sent.message.body) {
+            Ok(Message::Page(page)) => page.jobs.len(),
+            _ => 0,
+        };
+        let jobs: usize = self.stack.queues.sent()[queued..].iter().map(jobs_in).sum();
+        ensure!(jobs == 10, "two firings queued {jobs} jobs for five users");
+        println!("2. The minute's schedule fires twice, as EventBridge may. Five users are queued {jobs} times.\n");
         Ok(())
     }
 
@@ -118,7 +123,7 @@ impl Act {
     async fn show_pushes(&self) -> Result<()> {
         let mut deliveries = Vec::new();
         for person in ON_TIME.iter().chain([&OPTS_OUT]) {
-            deliveries.push((person, self.settled(person, 1).await?));
+            deliveries.push((person, settled(&self.client, person.id, 1).await?));
         }
         // Long enough for a second push to show, if there were one.
         self.stack.platform.clock.sleep_until(self.due + Duration::from_millis(1500)).await;
@@ -155,28 +160,15 @@ impl Act {
         until("the token is retired", retired).await?;
         println!(
             "   The delivery becomes \"{}\", and the token is retired.",
-            outcome(&self.settled(&UNINSTALLED, 1).await?)
+            outcome(&settled(&self.client, id, 1).await?)
         );
 
         let another = json!({"category": "safety", "title": "Are you there?"});
         self.client.post::<Value>(&["v1", "users", id, "notifications"], &another).await?;
-        let next = self.settled(&UNINSTALLED, 2).await?;
+        let next = settled(&self.client, id, 2).await?;
         let attempts = self.stack.expo.attempts(&UNINSTALLED.token()).unwrap_or(0);
         ensure!(attempts == 1 && next.status == Status::IsMissed, "the dead token was used {attempts} times");
         println!("   The next one ends \"{}\", and Expo never sees that token again.", outcome(&next));
         Ok(())
     }
-
-    /// The person's newest delivery, once there are `count` and it is final.
-    async fn settled(&self, person: &Person, count: usize) -> Result<DeliveryView> {
-        let all = async || self.client.list::<DeliveryView>(&["v1", "users", person.id, "deliveries"], &[]).await;
-        let done = async || all().await.map(|all| all.len() == count && all[0].status != Status::Pending);
-        until(&format!("{} has a result", person.id), done).await?;
-        all().await?.into_iter().next().context("the delivery is gone")
-    }
-}
-
-fn outcome(delivery: &DeliveryView) -> String {
-    let status = delivery.status.as_str();
-    json!(delivery.reason).as_str().map_or(status.to_owned(), |reason| format!("{status}: {reason}"))
 }
