@@ -35,6 +35,18 @@ Parameters:
   ApiBurstLimit: {Description: Requests at once to each route, Type: Number, MinValue: 1, Default: 1250}
   DomainName: {Description: A host name of your own for the API (optional), Type: String, Default: ""}
   CertificateArn: {Description: Its certificate in this Region, Type: String, Default: ""}
+  WarmWrites: {Description: Write units a second to warm the table for (optional), Type: Number, Default: 0}
+  WarmReads: {Description: Read units a second to warm the table for (optional), Type: Number, Default: 0}
+  RestoredTable:
+    Description: ARN of a table from a backup, to use in place of the stack's own (optional)
+    Type: String
+    AllowedPattern: "|arn:[^/]+:table/[^/]+"
+    Default: ""
+  SentUntil:
+    Description: With RestoredTable, when the old table stopped sending, such as 2027-03-01T09:00:00Z
+    Type: String
+    AllowedPattern: '|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ'
+    Default: ""
   LogRetentionDays: {Description: How long logs are kept, Type: Number, Default: 30}
   Architecture: {Description: Must match the build, Type: String, AllowedValues: [arm64, x86_64], Default: arm64}
 
@@ -50,6 +62,11 @@ Rules:
     Assertions:
       - AssertDescription: DomainName needs a CertificateArn
         Assert: !Not [!Equals [!Ref CertificateArn, ""]]
+  RestoreAsksForNoDoseAgain:
+    RuleCondition: !Not [!Equals [!Ref RestoredTable, ""]]
+    Assertions:
+      - AssertDescription: RestoredTable needs SentUntil; see docs/restore.md
+        Assert: !Not [!Equals [!Ref SentUntil, ""]]
 
 Conditions:
   HasReminders: !Not [!Equals [!Ref Halves, teams]]
@@ -58,6 +75,9 @@ Conditions:
   HasTeams: !Not [!Equals [!Ref Halves, reminders]]
   HasEntraApp: !And [!Condition HasTeams, !Not [!Equals [!Ref GraphClientId, ""]]]
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
+  HasOwnTable: !Equals [!Ref RestoredTable, ""]
+  WarmsWrites: !Not [!Equals [!Ref WarmWrites, "0"]]
+  WarmsReads: !Not [!Equals [!Ref WarmReads, "0"]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 # No function reserves concurrency, which a new account has none of to give.
@@ -72,7 +92,8 @@ Globals:
       Variables:
         TASAN_STACK: !Ref AWS::StackName
         TASAN_AWS_ENDPOINT: "" # For `sam local` to fill in.
-        TASAN_TABLE: !Ref Table
+        TASAN_TABLE: !If [HasOwnTable, !Ref Table, !Select [1, !Split [/, !Sub "${RestoredTable}/"]]]
+        TASAN_SENT_UNTIL: !Ref SentUntil
         TASAN_URGENT_QUEUE: !If [HasReminders, !Ref UrgentQueue, ""]
         TASAN_HIGH_QUEUE: !If [HasReminders, !Ref HighQueue, ""]
         TASAN_NORMAL_QUEUE: !If [HasReminders, !Ref NormalQueue, ""]
@@ -105,6 +126,10 @@ Resources:
         - IndexName: listed
           KeySchema: [{AttributeName: ipk, KeyType: HASH}, {AttributeName: isk, KeyType: RANGE}]
           Projection: {ProjectionType: ALL}
+      WarmThroughput: !If
+        - WarmsReads
+        - {ReadUnitsPerSecond: !Ref WarmReads, WriteUnitsPerSecond: !If [WarmsWrites, !Ref WarmWrites, !Ref AWS::NoValue]}
+        - !If [WarmsWrites, {WriteUnitsPerSecond: !Ref WarmWrites}, !Ref AWS::NoValue]
       TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
       SSESpecification: {SSEEnabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
@@ -303,7 +328,7 @@ Resources:
                 Action:
                   [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem,
                    dynamodb:PartiQLInsert, dynamodb:PartiQLUpdate]
-                Resource: !GetAtt Table.Arn
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
               - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref ApiKeys}
 
   ApiFunction:
@@ -330,6 +355,7 @@ Resources:
           TASAN_APNS_RATE: !Ref ApnsRate
           TASAN_FCM_RATE: !Ref FcmRate
           TASAN_EXPO_RATE: !Ref ExpoRate
+          TASAN_LAMBDA_URL: !Sub https://lambda.${AWS::Region}.${AWS::URLSuffix}
       Events:
         V1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/{proxy+}"}}
         Console: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/console"}}
@@ -353,8 +379,10 @@ Resources:
                   [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem,
                    dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem, dynamodb:PartiQLInsert,
                    dynamodb:PartiQLUpdate]
-                Resource: !GetAtt Table.Arn
-              - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listed"}
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !If [HasOwnTable, !Sub "${Table.Arn}/index/listed", !Sub "${RestoredTable}/index/listed"]
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource:
@@ -362,6 +390,11 @@ Resources:
                   - !Ref ExpoAccessToken
                   - !If [HasApns, !Ref ApnsKey, !Ref AWS::NoValue]
                   - !If [HasFcm, !Ref FcmServiceAccount, !Ref AWS::NoValue]
+              # For `tasan doctor`, which compares the limits with the load.
+              - {Effect: Allow, Action: lambda:GetAccountSettings, Resource: "*"}
+              - Effect: Allow
+                Action: dynamodb:DescribeTable
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
               # For `tasan status` and `tasan redrive`. SQS moves dead letters with the caller's own permissions.
               - Effect: Allow
                 Action: [sqs:GetQueueAttributes, sqs:SendMessage]
@@ -417,7 +450,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
               - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt FailedSchedules.Arn}
 
   DispatchFunction:
@@ -491,8 +524,10 @@ Resources:
                   [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem,
                    dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem, dynamodb:PartiQLInsert,
                    dynamodb:PartiQLUpdate]
-                Resource: !GetAtt Table.Arn
-              - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listed"}
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !If [HasOwnTable, !Sub "${Table.Arn}/index/listed", !Sub "${RestoredTable}/index/listed"]
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource:
@@ -545,7 +580,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt ReceiptsQueue.Arn
@@ -596,6 +631,16 @@ Resources:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
 
+  # No function reads it. `tasan verify` tries an expired receipt here.
+  ProbeQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasTeams
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-probe.fifo
+      FifoQueue: true
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 60
+
   TeamsReceiveFunction:
     Type: AWS::Serverless::Function
     Condition: HasTeams
@@ -632,7 +677,7 @@ Resources:
               - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref ClientState}
               - Effect: Allow # For the key that decrypts notifications.
                 Action: dynamodb:GetItem
-                Resource: !GetAtt Table.Arn
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
                 Condition: {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [teams-control]}}
 
   TeamsReconcileFunction:
@@ -687,8 +732,10 @@ Resources:
               - Effect: Allow
                 Action:
                   [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:BatchWriteItem]
-                Resource: !GetAtt Table.Arn
-              - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listed"}
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !If [HasOwnTable, !Sub "${Table.Arn}/index/listed", !Sub "${RestoredTable}/index/listed"]
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: [!GetAtt TeamsQueue.Arn, !GetAtt TeamsWakeQueue.Arn]
@@ -763,6 +810,7 @@ Resources:
       Environment:
         Variables:
           TASAN_API_KEYS_SECRET: !Ref ApiKeys
+          TASAN_PROBE_QUEUE: !Ref ProbeQueue
       Events:
         List: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/teams"}}
         Teams: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/teams/{proxy+}"}}
@@ -783,15 +831,21 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem]
-                Resource: !GetAtt Table.Arn
-              - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listed"}
+                Action:
+                  [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:BatchWriteItem]
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !If [HasOwnTable, !Sub "${Table.Arn}/index/listed", !Sub "${RestoredTable}/index/listed"]
               - Effect: Allow
                 Action: [sqs:GetQueueAttributes, sqs:SendMessage]
                 Resource: [!GetAtt TeamsQueue.Arn, !GetAtt TeamsWakeQueue.Arn]
               - Effect: Allow
                 Action: [sqs:GetQueueAttributes, sqs:StartMessageMoveTask, sqs:ReceiveMessage, sqs:DeleteMessage]
                 Resource: [!GetAtt TeamsDeadLetters.Arn, !GetAtt DeadLetters.Arn]
+              - Effect: Allow
+                Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage]
+                Resource: !GetAtt ProbeQueue.Arn
               - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref ApiKeys}
 
   # ---- Alarms and the dashboard. docs/alarms.md says what to do for each. ----
@@ -834,6 +888,217 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  FailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: A provider refused a push for good
+      Namespace: tasan
+      MetricName: Failed
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  UnknownAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: A push may or may not have arrived
+      Namespace: tasan
+      MetricName: Unknown
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  WordingAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: A template failed, and the generic text was sent
+      Namespace: tasan
+      MetricName: WordingFailed
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ExpoOutageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: Expo has failed in three of five minutes
+      Namespace: tasan
+      MetricName: ExpoOutage
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ApnsOutageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasApns
+    Properties:
+      AlarmDescription: APNs has failed in three of five minutes
+      Namespace: tasan
+      MetricName: ApnsOutage
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  FcmOutageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasFcm
+    Properties:
+      AlarmDescription: FCM has failed in three of five minutes
+      Namespace: tasan
+      MetricName: FcmOutage
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  # The age of a queue leaves out messages that keep failing, so it shows neither of these.
+  DispatchFaultsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: Dispatch has handed work back in three of five minutes
+      Namespace: tasan
+      MetricName: DispatchFaults
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  DispatchErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: Dispatch has crashed or timed out in three of five minutes
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref DispatchFunction}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  # Without FILL, CloudWatch looks further back for a last heartbeat, and alarms later.
+  UrgentHeartbeatAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: No heartbeat has come through the urgent queue for eight minutes
+      Metrics:
+        - Id: beats
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: tasan, MetricName: HeartbeatUrgent, Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]}
+            Period: 60
+            Stat: Sum
+        - {Id: filled, Expression: "FILL(beats, 0)"}
+      EvaluationPeriods: 8
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
+
+  HighHeartbeatAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: No heartbeat has come through the high queue for eight minutes
+      Metrics:
+        - Id: beats
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: tasan, MetricName: HeartbeatHigh, Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]}
+            Period: 60
+            Stat: Sum
+        - {Id: filled, Expression: "FILL(beats, 0)"}
+      EvaluationPeriods: 8
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
+
+  NormalHeartbeatAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: No heartbeat has come through the normal queue for eight minutes
+      Metrics:
+        - Id: beats
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: tasan, MetricName: HeartbeatNormal, Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]}
+            Period: 60
+            Stat: Sum
+        - {Id: filled, Expression: "FILL(beats, 0)"}
+      EvaluationPeriods: 8
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
+
+  LowHeartbeatAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasReminders
+    Properties:
+      AlarmDescription: No heartbeat has come through the low queue for eight minutes
+      Metrics:
+        - Id: beats
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: tasan, MetricName: HeartbeatLow, Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]}
+            Period: 60
+            Stat: Sum
+        - {Id: filled, Expression: "FILL(beats, 0)"}
+      EvaluationPeriods: 8
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
       AlarmActions: [!Ref Alarms]
 
   ExpoCredentialsAlarm:
@@ -1004,7 +1269,15 @@ Resources:
               ["tasan", "Skipped", "Stack", "${AWS::StackName}"],
               ["tasan", "Missed", "Stack", "${AWS::StackName}"],
               ["tasan", "Failed", "Stack", "${AWS::StackName}"],
+              ["tasan", "NoDevice", "Stack", "${AWS::StackName}"],
               ["tasan", "Unknown", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Faults in sending", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["tasan", "ExpoOutage", "Stack", "${AWS::StackName}"],
+              ["tasan", "ApnsOutage", "Stack", "${AWS::StackName}"],
+              ["tasan", "FcmOutage", "Stack", "${AWS::StackName}"],
+              ["tasan", "DispatchFaults", "Stack", "${AWS::StackName}"],
+              ["tasan", "WordingFailed", "Stack", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Lateness, 99th percentile", "region": "${AWS::Region}", "stat": "p99", "metrics": [
               ["tasan", "Lateness", "Stack", "${AWS::StackName}"]]}},
@@ -1023,7 +1296,9 @@ Resources:
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Age of the oldest message", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
               ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${AWS::StackName}-urgent"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${AWS::StackName}-high"],
               ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${AWS::StackName}-normal"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${AWS::StackName}-low"],
               ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${AWS::StackName}-teams.fifo"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Dead letters", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
@@ -1054,7 +1329,9 @@ Outputs:
   ApnsKeySecret: {Condition: HasApns, Description: Takes the APNs key, Value: !Ref ApnsKey}
   FcmAccountSecret: {Condition: HasFcm, Description: Takes the Firebase key file, Value: !Ref FcmServiceAccount}
   GraphSecret: {Condition: HasTeams, Description: Takes the Entra app's client secret, Value: !Ref GraphClientSecret}
-  TableName: {Description: Outlives the stack, Value: !Ref Table}
+  TableName:
+    Description: The table in use, which outlives the stack
+    Value: !If [HasOwnTable, !Ref Table, !Select [1, !Split [/, !Sub "${RestoredTable}/"]]]
   LogGroup: {Description: The logs of all functions, Value: !Ref Logs}
   AlarmTopic: {Description: Subscribe a pager here, Value: !Ref Alarms}
   DashboardName: {Description: In CloudWatch, Value: !Ref Dashboard}

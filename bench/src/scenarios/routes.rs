@@ -22,7 +22,7 @@ pub fn team_of(user: usize) -> String {
     team_id(user % 10)
 }
 
-/// `round` makes each write a change. The body of `POST /v1/revoke` is left for the caller to fill.
+/// `round` makes each write a change. The body of `POST /v1/revoke` and `{probe}` are left for the caller to fill.
 pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_state: &str) -> Vec<Request> {
     let spare = UNUSED + 1000 + 100 * (user % 10) + round;
     let values = [
@@ -33,6 +33,7 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
         ("templates/{id}", "templates/greeting".into()),
         ("{name}", "meal".into()),
         ("{team}", team_of(user)),
+        ("{text}", "hello".into()),
         ("{version}", "1".into()),
         ("{endpoint}", "teams".into()),
     ];
@@ -72,6 +73,14 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
         ("GET /v1/stats?{period}", none()),
         ("GET /v1/deliveries?{period}", none()),
         ("GET /v1/health", none()),
+        ("GET /v1/capacity", none()),
+        ("GET /v1/echo/{text}", none()),
+        ("POST /v1/probes", none()),
+        ("GET /v1/probes/{probe}", none()),
+        ("DELETE /v1/probes/{probe}", none()),
+        ("POST /v1/teams/probes", none()),
+        ("GET /v1/teams/probes/{probe}", none()),
+        ("DELETE /v1/teams/probes/{probe}", none()),
         ("GET /v1/queues", none()),
         ("POST /v1/queues/redrive", none()),
         ("GET /v1/teams/queues", none()),
@@ -106,7 +115,8 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
     lines.into_iter().map(request).collect()
 }
 
-/// `tasan import` and an export of everyone are measured apart. `tasan dev` and `tasan demo` use no other stack.
+/// `tasan import` and an export of everyone are measured apart. `tasan dev` and `tasan demo` use no other stack,
+/// and `tasan verify` waits for a schedule.
 pub const COMMANDS: [&str; 23] = [
     "completions bash",
     "status",

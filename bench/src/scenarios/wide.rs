@@ -120,13 +120,17 @@ async fn time_everything(bench: &Bench, site: &Site, subject: Subject) -> Result
     }
     browser.close().await?;
     for round in 0..ROUNDS {
-        let mut revocation = Value::Null;
+        let (mut revocation, mut probe) = (Value::Null, String::new());
         let delivery = past_delivery(0, round)?.0;
         for Request { route, method, path, body } in
             requests(user, round, delivery.as_str(), &period, &site.stack.client_state)
         {
             let body = if path == "/v1/revoke" { revocation.take() } else { body };
+            let path = path.replace("{probe}", &probe);
             let reply = timings.time(site, &route, site.call_raw(method, &path, &body)).await?;
+            if path.ends_with("/probes") {
+                probe = serde_json::from_slice::<tasan_platform::probe::Progress>(&reply)?.id;
+            }
             if path == "/v1/export" {
                 // The first page has only the settings.
                 let next = serde_json::from_slice::<Value>(&reply)?["next"].take();

@@ -1,19 +1,26 @@
-//! What `tasan doctor` makes of a stack's state. No I/O.
+//! The result of a check, and what `tasan doctor` makes of the reminders half's state.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
 use serde::Serialize;
 use tasan_platform::backlog::Backlog;
 use tasan_reminders::{
-    api::{Access, Health},
-    domain::Reason,
+    api::{Capacity, Counts, DeliveryView, Stats},
+    domain::{Lane, Reason, Status},
 };
 
-use super::{sending, status::RemindersState};
-use crate::terminal::{counted, time};
+use super::{capacity, provider_checks, sending, status::RemindersState};
+use crate::terminal::{self, counted, plain, time, word};
 
 /// Each is a few missed runs, or for the daily one a missed run.
 const PLANNING_OVERDUE: SignedDuration = SignedDuration::from_hours(26);
 const SWEEP_OVERDUE: SignedDuration = SignedDuration::from_mins(16);
+/// As for the alarms.
+const HEARTBEAT_OVERDUE: SignedDuration = SignedDuration::from_mins(8);
+const HEARTBEAT_TRAVELS: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,15 +33,15 @@ pub enum State {
 
 #[derive(Debug, Serialize)]
 pub struct Check {
-    pub name: &'static str,
+    pub name: String,
     pub state: State,
     pub detail: String,
     pub mend: Option<String>,
 }
 
 impl Check {
-    pub fn new(name: &'static str, state: State, detail: impl Into<String>) -> Self {
-        Self { name, state, detail: detail.into(), mend: None }
+    pub fn new(name: impl Into<String>, state: State, detail: impl Into<String>) -> Self {
+        Self { name: name.into(), state, detail: detail.into(), mend: None }
     }
 
     /// The advice is kept only where something is wrong.
@@ -43,45 +50,84 @@ impl Check {
     }
 }
 
-pub fn of_reminders(RemindersState { health, queues, .. }: &RemindersState, reasons: &[Reason]) -> Vec<Check> {
+/// Prints the checks, and fails if any has.
+pub fn report(checks: &[Check], json: bool) -> Result<()> {
+    terminal::print(json, &checks, || checks.iter().map(render).join("\n"))?;
+    let failed = checks.iter().filter(|check| check.state == State::Fail).count();
+    ensure!(failed == 0, "{} failed", counted(failed, "check"));
+    Ok(())
+}
+
+fn render(check: &Check) -> String {
+    let state = if check.state == State::Fail { "FAIL".into() } else { word(check.state) };
+    let mend = check.mend.as_ref().map(|mend| format!("\n{:28}-> {}", "", plain(mend)));
+    format!("{state:<9}{:<19}{}{}", plain(&check.name), plain(&check.detail), mend.unwrap_or_default())
+}
+
+/// `recent` has the newest deliveries that failed or still wait.
+pub fn of_reminders(state: &RemindersState, recent: &[DeliveryView], limits: &Result<Capacity>) -> Vec<Check> {
+    let RemindersState { health, last_day, queues } = state;
     let is_live = sending::is_all_live(&health.sending);
-    vec![
-        expo(health),
-        push_credentials(reasons),
+    let reasons: Vec<_> = recent.iter().filter_map(|delivery| delivery.reason).collect();
+    let mut checks: Vec<_> = health.providers.iter().map(provider_checks::provider).collect();
+    checks.extend([
+        provider_checks::push_credentials(&reasons),
         Check::new("Sending", if is_live { State::Ok } else { State::Warn }, sending::describe(&health.sending))
             .mend("Run `tasan sending live` when pushes should go out."),
+        undelivered(last_day, recent),
+        heartbeats(&health.heartbeats, health.now),
         recurring("Planning", "plan", health.planned_at, health.now, PLANNING_OVERDUE),
         recurring("Sweep", "sweep", health.swept_at, health.now, SWEEP_OVERDUE),
         zone_rules(health.zone_rules.as_deref(), tasan_calendar::rules_version(), health.now),
         dead_letters("Queues", queues),
-    ]
+        capacity::expo_cap(health, last_day),
+        capacity::table(health, limits.as_ref().ok().and_then(|limits| limits.table)),
+        capacity::functions(limits),
+    ]);
+    checks.extend(health.sent_until.filter(|until| *until > health.now).map(|until| {
+        Check::new("Restore", State::Fail, format!("nothing is sent until {}", time(until)))
+            .mend("Deploy with SentUntil set to when the old table stopped sending, in UTC.")
+    }));
+    checks
 }
 
-fn expo(health: &Health) -> Check {
-    let outage = "See status.expo.dev and the stack's ExpoUrl. Pushes wait, and go out when Expo is back.";
-    let (state, detail, mend) = match (health.expo, health.outage_since) {
-        (Access::CredentialsRefused, _) => (
-            State::Fail,
-            "it refuses the access token".into(),
-            "Put a valid token in the stack's ExpoTokenSecret, or in EXPO_ACCESS_TOKEN for `tasan dev`.",
-        ),
-        (_, Some(since)) => (State::Fail, format!("pushes have been held back since {}", time(since)), outage),
-        (Access::Failing | Access::NotConfigured, None) => {
-            (State::Fail, "it does not answer a request for receipts".into(), outage)
-        }
-        (Access::Working, None) => (State::Ok, "it answers".into(), ""),
+/// Leaves out what the alarms leave out: nobody on call can mend an uninstalled app.
+fn undelivered(last_day: &Stats, recent: &[DeliveryView]) -> Check {
+    let is_ours = |it: &&DeliveryView| {
+        it.status != Status::Pending && !matches!(it.reason, Some(Reason::NoActiveDevice | Reason::DeviceNotRegistered))
     };
-    Check::new("Expo", state, detail).mend(mend)
+    let causes: BTreeSet<_> = recent.iter().filter(is_ours).map(|delivery| word(delivery.reason)).collect();
+    let Counts { failed, is_missed, unknown, .. } = last_day.total;
+    let check = match causes.is_empty() {
+        true => {
+            Check::new("Deliveries", State::Ok, "none lost among the last day's newest, but to users with no device")
+        }
+        false => Check::new(
+            "Deliveries",
+            State::Warn,
+            format!("{failed} failed, {is_missed} missed and {unknown} unknown in a day: {}", causes.iter().join(", ")),
+        ),
+    };
+    check.mend("`GET /v1/deliveries?status=failed` lists them, and `tasan explain USER` gives each cause.")
 }
 
-/// Only a real push shows whether Apple and Google take the app's credentials.
-fn push_credentials(reasons: &[Reason]) -> Check {
-    const NAME: &str = "Push credentials";
-    match reasons.iter().filter(|reason| reason.is_about_credentials()).count() {
-        0 => Check::new(NAME, State::Ok, "no refusal among the last day's newest failures"),
-        count => Check::new(NAME, State::Warn, format!("refused for {} in the last day", counted(count, "message")))
-            .mend("Check the access token, and the APNs and FCM keys with `eas credentials`. Then try `tasan send`."),
-    }
+fn heartbeats(last: &BTreeMap<Lane, Timestamp>, now: Timestamp) -> Check {
+    let check = |state, detail: String| Check::new("Heartbeats", state, detail);
+    // A queue that has never had one has missed those that the others have had.
+    let newest = last.values().max();
+    let is_silent = |lane: &&Lane| match last.get(lane) {
+        Some(at) => now.duration_since(*at) > HEARTBEAT_OVERDUE,
+        None => newest.is_some_and(|at| now.duration_since(*at) > HEARTBEAT_TRAVELS),
+    };
+    let silent = Lane::ALL.iter().filter(is_silent).map(|lane| lane.as_str()).join(", ");
+    let check = match silent.is_empty() {
+        false => check(State::Fail, format!("`dispatch` has stopped taking them from: {silent}")),
+        true if last.len() < Lane::ALL.len() => {
+            check(State::Warn, "not yet, which is normal only on a new stack".into())
+        }
+        true => check(State::Ok, "each queue has had one".into()),
+    };
+    check.mend("If the sweep runs, check the event source mappings of `dispatch`, and its errors and throttles.")
 }
 
 pub fn recurring(
@@ -140,6 +186,16 @@ mod tests {
         assert_eq!(state(Some("2026c"), "2026c", "2027-07-01T12:00Z"), State::Warn);
         assert_eq!(state(Some("2026c"), "2026d", "2026-12-01T12:00Z"), State::Warn);
         assert_eq!(state(None, "2026c", "2026-12-01T12:00Z"), State::Warn);
+    }
+
+    #[test]
+    fn a_queue_whose_heartbeat_is_old_or_has_never_come_is_named() {
+        let beats = |lanes: &[Lane]| lanes.iter().map(|lane| (*lane, at("2027-03-01T12:00Z"))).collect();
+        let check = |lanes, now| heartbeats(&beats(lanes), at(now));
+        assert_eq!(check(&Lane::ALL, "2027-03-01T12:08Z").state, State::Ok);
+        assert_eq!(check(&Lane::ALL, "2027-03-01T12:09Z").state, State::Fail);
+        assert_eq!(check(&[], "2027-03-01T12:09Z").state, State::Warn);
+        assert!(check(&Lane::ALL[1..], "2027-03-01T12:02Z").detail.ends_with("from: urgent"));
     }
 
     #[test]

@@ -1,36 +1,29 @@
 //! Asks the stack what the checks need, and prints their results.
 
-use anyhow::{Result, ensure};
-use itertools::Itertools;
+use anyhow::Result;
 use reqwest::StatusCode;
 use tasan_platform::http::Listing;
-use tasan_reminders::{api::DeliveryView, domain::Reason};
+use tasan_reminders::api::DeliveryView;
 
 use super::{
-    Half, check_some_half_is_reached,
+    Half, capacity, check_some_half_is_reached,
     checks::{self, Check, State},
     status, status_of, teams_checks,
 };
-use crate::{
-    client::Client,
-    terminal::{self, counted, plain, word},
-};
+use crate::client::Client;
 
 pub async fn run(client: &Client, json: bool) -> Result<()> {
-    let checks = examine(client).await;
-    terminal::print(json, &checks, || checks.iter().map(render).join("\n"))?;
-    let failed = checks.iter().filter(|check| check.state == State::Fail).count();
-    ensure!(failed == 0, "{} failed", counted(failed, "check"));
-    Ok(())
-}
-
-async fn examine(client: &Client) -> Vec<Check> {
     let reminders = async {
-        let (state, reasons) = futures::try_join!(status::of_reminders(client), recent_reasons(client))?;
-        Ok(checks::of_reminders(&state, &reasons))
+        let (state, recent) = futures::try_join!(status::of_reminders(client), recent_troubles(client))?;
+        Ok(checks::of_reminders(&state, &recent, &capacity::fetch(client).await))
     };
     let teams = async { Ok(teams_checks::of_teams(&status::of_teams(client).await?)) };
     let (reminders, teams) = futures::join!(reminders, teams);
+    checks::report(&of_both(reminders, teams), json)
+}
+
+/// Each half's checks, or why it has none.
+pub fn of_both(reminders: Result<Vec<Check>>, teams: Result<Vec<Check>>) -> Vec<Check> {
     let (reminders, teams) = (Half::of(reminders), Half::of(teams));
     let access = match (&reminders, &teams) {
         (Ok(reminders), Ok(teams)) => check_some_half_is_reached(reminders, teams).err().map(|error| {
@@ -50,14 +43,14 @@ async fn examine(client: &Client) -> Vec<Check> {
     [Check::new("API key", State::Ok, "accepted")].into_iter().chain(halves).collect()
 }
 
-/// Why the newest of the last day's deliveries failed or still wait.
-async fn recent_reasons(client: &Client) -> Result<Vec<Reason>> {
-    let mut reasons = Vec::new();
-    for status in ["pending", "failed", "is_missed"] {
+/// The newest of the last day's deliveries that still wait, or were not delivered.
+async fn recent_troubles(client: &Client) -> Result<Vec<DeliveryView>> {
+    let mut recent = Vec::new();
+    for status in ["pending", "failed", "is_missed", "unknown"] {
         let page: Listing<DeliveryView> = client.get(&["v1", "deliveries"], &[("status", status)]).await?;
-        reasons.extend(page.items.iter().filter_map(|delivery| delivery.reason));
+        recent.extend(page.items);
     }
-    Ok(reasons)
+    Ok(recent)
 }
 
 fn unanswered(name: &'static str, error: &anyhow::Error) -> Check {
@@ -69,10 +62,4 @@ fn unanswered(name: &'static str, error: &anyhow::Error) -> Check {
         None => (name, "Set TASAN_URL to the stack's Url output, or start `tasan dev`."),
     };
     Check::new(name, State::Fail, format!("{error:#}")).mend(mend)
-}
-
-fn render(check: &Check) -> String {
-    let state = if check.state == State::Fail { "FAIL".into() } else { word(check.state) };
-    let mend = check.mend.as_ref().map(|mend| format!("\n{:28}-> {}", "", plain(mend)));
-    format!("{state:<9}{:<19}{}{}", check.name, plain(&check.detail), mend.unwrap_or_default())
 }

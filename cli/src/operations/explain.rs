@@ -155,9 +155,17 @@ fn render(id: &UserId, Report { obstacles, facts }: &Report) -> String {
     section("Reminders", reminders.is_empty(), table(["ID", "CATEGORY", "SCHEDULE"], rows));
     let rows = devices.iter().map(|device| {
         let state = device.reason.map_or("active", reasons::why_inactive);
-        [device.id.to_string(), word(device.platform), local(device.registered_at), state.into()]
+        let muted = device.muted_channels.iter().join(", ");
+        let state = if muted.is_empty() { state.into() } else { format!("{state}; channels switched off: {muted}") };
+        [
+            device.id.to_string(),
+            device.provider.title().into(),
+            word(device.platform),
+            local(device.registered_at),
+            state,
+        ]
     });
-    section("Devices", devices.is_empty(), table(["ID", "PLATFORM", "REGISTERED", "STATE"], rows));
+    section("Devices", devices.is_empty(), table(["ID", "PROVIDER", "PLATFORM", "REGISTERED", "STATE"], rows));
 
     text += "\n\nA time with no delivery was not in the schedule, or the reminder was off or saved only after it.";
     if deliveries.iter().any(|it| it.delivery.status == Status::Success) {

@@ -1,14 +1,17 @@
 //! The commands for running a stack. They know only its URL and a key, and work with either half alone.
 
+mod capacity;
 mod checks;
 mod doctor;
 mod explain;
+mod provider_checks;
 mod reasons;
 mod redrive;
 mod send;
 mod sending;
 mod status;
 mod teams_checks;
+mod verify;
 
 use anyhow::{Result, ensure};
 use reqwest::StatusCode;
@@ -29,6 +32,8 @@ pub enum Command {
     Redrive(Common),
     /// Check the stack, and say how to mend what is wrong
     Doctor(Common),
+    /// Follow a probe through a deployed stack, in about two minutes; it pushes nothing
+    Verify(Common),
 }
 
 #[derive(clap::Args)]
@@ -54,6 +59,7 @@ impl Command {
             Self::Status(it) => status::run(&it.connection.client()?, it.json).await,
             Self::Redrive(it) => redrive::run(&it.connection.client()?, it.json).await,
             Self::Doctor(it) => doctor::run(&it.connection.client()?, it.json).await,
+            Self::Verify(it) => verify::run(&it.connection.client()?, it.json).await,
             Self::Explain(Both { own, common }) => explain::run(&common.connection.client()?, own, common.json).await,
             Self::Send(Both { own, common }) => send::run(&common.connection.client()?, own, common.json).await,
             Self::Sending(Both { own, common }) => sending::run(&common.connection.client()?, own, common.json).await,

@@ -33,13 +33,16 @@ pub fn because(reason: Reason) -> &'static str {
         Reason::TemplateMissing => "its template does not exist. Save it with PUT /v1/templates/{id}.",
         Reason::TemplateVariableMissing => "its template uses a variable that its `vars` do not give.",
         Reason::TemplateFailed => "its template could not be rendered with its `vars`.",
-        Reason::ProviderUnavailable => "Expo could not be reached, or said that it was unavailable.",
-        Reason::RateLimited => "Expo's rate limit for the project was reached. Is anything else sending through it?",
-        Reason::CredentialsRefused => "Expo refused the access token. See `tasan doctor`.",
-        Reason::InvalidMessage => "Expo refused the message as invalid. Check its sound, data and token.",
-        Reason::NoClearAnswer => "Expo gave no clear answer, and such a request is sometimes delivered all the same.",
-        Reason::Interrupted => "the function that was sending it stopped before it had recorded Expo's answer.",
-        Reason::OtherProviderError => "Expo reported an error that it does not document.",
+        Reason::ProviderUnavailable => "the provider could not be reached, or said that it was unavailable.",
+        Reason::RateLimited => "the provider's rate limit was reached. Is anything else sending through it?",
+        Reason::CredentialsRefused => "the provider refused the credentials. See `tasan doctor`.",
+        Reason::InvalidMessage => "the provider refused the message as invalid. Check its sound, data and token.",
+        Reason::NoClearAnswer => {
+            "the provider gave no clear answer, and such a request is sometimes delivered all the same."
+        }
+        Reason::Interrupted => "the function that was sending it stopped before it had recorded the answer.",
+        Reason::Restored => "the table was restored from a backup, and the record of what happened is lost.",
+        Reason::OtherProviderError => "the provider reported an error that it does not document.",
         Reason::DeviceNotRegistered => {
             "the token is dead, as after the app is uninstalled. It is not used until the app registers again."
         }
@@ -58,7 +61,7 @@ pub fn why_inactive(reason: Inactive) -> &'static str {
         Inactive::LoggedOut => "logged out",
         Inactive::Replaced => "replaced: this device or its token was registered elsewhere",
         Inactive::DeviceNotRegistered => "retired: its token is dead, as after the app is uninstalled",
-        Inactive::RepeatedFailures => "retired: three pushes in a row failed",
+        Inactive::RepeatedFailures => "retired: pushes to it failed on three days in a row",
     }
 }
 
@@ -79,13 +82,15 @@ pub fn story(delivery: &DeliveryView) -> String {
         (Status::Success, _) => {
             let reached = delivery.devices.iter().filter(|device| device.status == Status::Success).count();
             let late = delivery.sent_at.map_or(0.0, |sent| sent.duration_since(start).as_secs_f64());
-            format!("Sent: Expo accepted it for {}, {late:.1} s after it was due.", counted(reached, "device"))
+            format!("Sent: accepted for {}, {late:.1} s after it was due.", counted(reached, "device"))
         }
         (Status::Pending, None) => format!("Waiting: it is due at {}.", time(start)),
         (status, Some(reason)) => format!("{}: {}", verdict(status), because(reason)),
         (status, None) => format!("{}.", verdict(status)),
     }];
     sentences.extend(delivery.deferred_to.map(|end| format!("Quiet hours moved it to {}.", time(end))));
+    let generic = delivery.wording_error.map(|cause| format!("It had the generic text: {}", because(cause)));
+    sentences.extend(generic);
     let other_fates = delivery.devices.iter().filter_map(|device| {
         let reason = device.reason.filter(|reason| Some(*reason) != delivery.reason)?;
         Some(format!("{} on {}: {}", verdict(device.status), device.id, because(reason)))

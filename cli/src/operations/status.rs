@@ -3,14 +3,14 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 use tasan_platform::backlog::Backlog;
-use tasan_reminders::api::{Counts, Health, Stats};
+use tasan_reminders::api::{Counts, Health, ProviderHealth, Stats};
 use tasan_teams::api::Overview;
 
-use super::{Half, check_some_half_is_reached, sending};
+use super::{Half, capacity, check_some_half_is_reached, provider_checks, sending};
 use crate::{
     client::Client,
     teams,
-    terminal::{self, row, table, time},
+    terminal::{self, row, table},
 };
 
 #[derive(Serialize)]
@@ -59,7 +59,10 @@ fn queues(backlog: &Backlog) -> String {
 
 fn render_reminders(RemindersState { health, last_day, queues: backlog }: &RemindersState) -> String {
     let mut lines = vec![row("Sending", sending::describe(&health.sending)), queues(backlog)];
-    lines.extend(health.outage_since.map(|since| row("Expo", format!("FAILING since {}", time(since)))));
+    let failing =
+        |it: &ProviderHealth| Some(row(it.provider.title(), format!("FAILING: {}", provider_checks::outage(it)?)));
+    lines.extend(health.providers.iter().filter_map(failing));
+    lines.extend(capacity::wait_for_expo(health, last_day).map(|wait| row("Expo's cap", wait)));
     if last_day.categories.is_empty() {
         lines.push(row("Last day", "no deliveries".into()));
     } else {

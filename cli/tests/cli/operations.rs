@@ -29,6 +29,8 @@ async fn troubles(served: &Served) -> Vec<String> {
 async fn let_recurring_jobs_run(served: &Served, halves: Halves) {
     if halves != Halves::Teams {
         served.stack.reminders.catch_up().await.unwrap();
+        let beats = async || served.get(&["v1", "health"]).await["heartbeats"].as_object().map(|all| all.len());
+        eventually("the heartbeats", async || beats().await.filter(|count| *count == 4)).await;
     }
     if halves != Halves::Reminders {
         served.tasan(&["teams", "sync", "--no-wait"]).await.ok();
@@ -41,7 +43,7 @@ async fn let_recurring_jobs_run(served: &Served, halves: Halves) {
 async fn explain_says_what_became_of_each_push_and_what_is_in_the_way() {
     let served = with_users().await;
     assert_says(&served.tasan(&["explain", BEN]).await.ok(), &["Nothing blocks", "Mon 2027-03-01 08:00  water"]);
-    assert_says(&served.tasan(&["send", BEN, "--category", "meal"]).await.ok(), &["Expo accepted it for 1 device"]);
+    assert_says(&served.tasan(&["send", BEN, "--category", "meal"]).await.ok(), &["accepted for 1 device"]);
     served.api.put::<Value>(&["v1", "users", BEN], &json!({"time_zone": "UTC", "muted": ["hydration"]})).await.unwrap();
     assert_says(&served.tasan(&["send", BEN, "--category", "hydration"]).await.failure(), &["has muted"]);
     served.stack.expo.set_behaviour("ExponentPushToken[example-ben]", Behaviour::DEAD_BY_TICKET);
@@ -54,7 +56,7 @@ async fn explain_says_what_became_of_each_push_and_what_is_in_the_way() {
         "The user has muted `hydration`",
         "Failed: the token is dead",
         "Not sent: the user has muted this category",
-        "Sent: Expo accepted it",
+        "Sent: accepted",
         "Will not be sent: the user has muted",
     ];
     let text = text.await;
@@ -118,4 +120,41 @@ async fn doctor_names_each_fault_with_its_remedy() {
     assert_eq!(troubles(&served).await, ["API key: fail"]);
     served.url += "/v1";
     assert_says(&served.tasan(&["doctor"]).await.failure(), &["without /v1"]);
+}
+
+#[tokio::test]
+async fn doctor_status_and_explain_tell_one_providers_outage_from_the_others() {
+    let served = Served::with(|options| options.halves = Halves::Reminders, |router| router).await;
+    let_recurring_jobs_run(&served, Halves::Reminders).await;
+    let phone = json!({"provider": "apns", "token": "ab".repeat(32), "app": "com.example.app", "time_zone": "UTC"});
+    served.api.put::<Value>(&["v1", "users", BEN, "devices", "installation-0001"], &phone).await.unwrap();
+    served.stack.apns.fail_always(Some(tasan_fake_push::Fault::Unavailable(None)));
+    served.tasan(&["send", BEN, "--no-wait"]).await.ok();
+
+    let is_failing = |text: &String| text.contains("APNs           FAILING");
+    eventually("the outage", async || Some(served.tasan(&["status"]).await.ok()).filter(is_failing)).await;
+    let failures = troubles(&served).await.into_iter().filter(|it| it.ends_with("fail"));
+    assert_eq!(failures.collect::<Vec<_>>(), ["APNs: fail"]);
+    assert_says(&served.tasan(&["explain", BEN]).await.ok(), &["installation-0001  APNs", "was unavailable"]);
+    served.stack.apns.fail_always(Some(tasan_fake_push::Fault::Forbidden));
+    assert_says(&served.tasan(&["doctor"]).await.failure(), &["ApnsKeySecret"]);
+}
+
+#[tokio::test]
+async fn explain_says_why_a_push_had_the_generic_text_and_doctor_counts_what_failed() {
+    let served = with_users().await;
+    let template = |title| json!({"fallback": "en", "locales": {"en": {"title": title}}});
+    served.api.put::<Value>(&["v1", "templates", "dose"], &template("Take it")).await.unwrap();
+    served.tasan(&["sending", "hold"]).await.ok();
+    let notification = json!({"category": "medication", "template": "dose"});
+    served.api.post::<Value>(&["v1", "users", BEN, "notifications"], &notification).await.unwrap();
+    served.api.put::<Value>(&["v1", "templates", "dose"], &template("Take {{ drug }}")).await.unwrap();
+    served.tasan(&["sending", "live"]).await.ok();
+    let is_generic = |text: &String| text.contains("It had the generic text: its template uses a variable");
+    eventually("the push", async || Some(served.tasan(&["explain", BEN]).await.ok()).filter(is_generic)).await;
+
+    assert!(!troubles(&served).await.contains(&"Deliveries: warn".into()));
+    served.stack.expo.set_behaviour("ExponentPushToken[example-ben]", Behaviour::TicketError("MessageTooBig"));
+    served.tasan(&["send", BEN]).await.failure();
+    assert!(troubles(&served).await.contains(&"Deliveries: warn".into()));
 }

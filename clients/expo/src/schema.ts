@@ -532,7 +532,7 @@ export interface components {
          * @description Why a delivery, or one device's part of it, has its status. Expo's own codes keep Expo's spelling.
          * @enum {string}
          */
-        Reason: "muted" | "paused" | "quiet_hours" | "daily_cap" | "already_done" | "skipped_by_user" | "snoozed" | "superseded" | "undone" | "channel_muted" | "reminder_removed" | "shadow" | "hold" | "too_late" | "no_active_device" | "template_missing" | "template_variable_missing" | "template_failed" | "provider_unavailable" | "rate_limited" | "credentials_refused" | "invalid_message" | "no_clear_answer" | "interrupted" | "bad_token" | "wrong_app" | "other_provider_error" | "DeviceNotRegistered" | "MessageRateExceeded" | "MessageTooBig" | "InvalidCredentials" | "MismatchSenderId" | "DeveloperError" | "ExpoError" | "ProviderError";
+        Reason: "muted" | "paused" | "quiet_hours" | "daily_cap" | "already_done" | "skipped_by_user" | "snoozed" | "superseded" | "undone" | "channel_muted" | "reminder_removed" | "shadow" | "hold" | "too_late" | "no_active_device" | "template_missing" | "template_variable_missing" | "template_failed" | "provider_unavailable" | "rate_limited" | "credentials_refused" | "invalid_message" | "no_clear_answer" | "interrupted" | "restored" | "bad_token" | "wrong_app" | "other_provider_error" | "DeviceNotRegistered" | "MessageRateExceeded" | "MessageTooBig" | "InvalidCredentials" | "MismatchSenderId" | "DeveloperError" | "ExpoError" | "ProviderError";
         Registration: components["schemas"]["Device"] & {
             /** @description Ends this one registration at `POST /v1/revoke`. */
             revoke_token: string;

@@ -10,7 +10,10 @@ use std::{
 };
 
 use futures::FutureExt;
-use tokio::{sync::Notify, time::Instant};
+use tokio::{
+    sync::{Notify, Semaphore},
+    time::Instant,
+};
 
 use crate::{
     Function, lock,
@@ -52,20 +55,28 @@ pub enum Death {
     Crashed,
     TimedOut,
     Panicked,
+    /// It was not started, because the account had no room.
+    Throttled,
 }
 
 pub(crate) struct Invoker {
     started: AtomicU64,
     deaths: Option<Mutex<Vec<(Function, Death)>>>,
     usage: Arc<Usage>,
+    room: Semaphore,
 }
 
 impl Invoker {
-    pub fn new(usage: Arc<Usage>, record: bool) -> Self {
-        Self { started: AtomicU64::new(0), deaths: record.then(Mutex::default), usage }
+    pub fn new(usage: Arc<Usage>, record: bool, at_once: Option<usize>) -> Self {
+        let room = Semaphore::new(at_once.unwrap_or(Semaphore::MAX_PERMITS));
+        Self { room, started: AtomicU64::new(0), deaths: record.then(Mutex::default), usage }
     }
 
     pub async fn run<T>(&self, function: Function, handler: impl Future<Output = T>) -> Result<T, Death> {
+        let Ok(_place) = self.room.try_acquire() else {
+            self.deaths.iter().for_each(|deaths| lock(deaths).push((function, Death::Throttled)));
+            return Err(Death::Throttled);
+        };
         let id = self.started.fetch_add(1, Ordering::Relaxed);
         let invocation = Arc::new(Invocation { id, function, ending: Ending::default(), crashed: Notify::new() });
         let started = Instant::now();

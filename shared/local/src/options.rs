@@ -19,6 +19,8 @@ pub struct Options {
     pub queues: QueueKind,
     /// Whether the recurring schedules run, the first time at the start.
     pub recurring: bool,
+    /// The account's limit. Lambda refuses an invocation beyond it.
+    pub functions_at_once: Option<usize>,
 
     /// Where Graph is told to send notifications.
     pub public_url: String,
@@ -34,6 +36,8 @@ pub struct Options {
     pub fcm_rate: u32,
     pub graph_rate: u32,
     pub receipt_delay: Duration,
+    /// As the template's `SentUntil`.
+    pub sent_until: Option<Timestamp>,
     /// The Entra app. The fake Graph takes the defaults.
     pub tenant_id: String,
     pub client_id: String,
@@ -58,6 +62,7 @@ impl Default for Options {
             halves: Halves::Both,
             queues: QueueKind::Embedded,
             recurring: true,
+            functions_at_once: None,
             public_url: "https://tasan.invalid".into(),
             expo_url: None,
             apns_url: None,
@@ -69,6 +74,7 @@ impl Default for Options {
             fcm_rate: reminders.fcm_rate,
             graph_rate: tasan_teams::Config::default().graph_rate,
             receipt_delay: reminders.receipt_delay,
+            sent_until: None,
             tenant_id: tasan_fake_graph::TENANT_ID.into(),
             client_id: "dummy".into(),
             oidc: None,

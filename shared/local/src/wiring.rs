@@ -79,6 +79,7 @@ fn reminders_config(options: &Options) -> tasan_reminders::Config {
         apns_rate: options.apns_rate,
         fcm_rate: options.fcm_rate,
         receipt_delay: options.receipt_delay,
+        sent_until: options.sent_until,
     }
 }
 

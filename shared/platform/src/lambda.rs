@@ -18,6 +18,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::{
     Batch, Clock, Error, Metrics, Network, Platform, Queue, Record, Result, Secret, Secrets, Table,
+    account::Account,
     auth::{Authenticator, Oidc},
     http::{encoded_path, finish},
     queues::Sqs,
@@ -54,7 +55,7 @@ pub async fn platform() -> Result<Platform> {
     let credentials = EnvironmentVariableCredentialsProvider::new().provide_credentials().await;
     let credentials = credentials.map_err(|_| Error::Configuration("the environment has no AWS credentials".into()))?;
     let mut aws = aws_config::defaults(BehaviorVersion::latest())
-        .credentials_provider(credentials)
+        .credentials_provider(credentials.clone())
         .identity_cache(IdentityCache::no_cache())
         .timeout_config(aws_timeouts())
         // The time-outs already end a stalled call, and watching each body costs processor time.
@@ -78,9 +79,17 @@ pub async fn platform() -> Result<Platform> {
         _ => return Err(Error::Configuration("set both TASAN_OIDC_ISSUER and TASAN_OIDC_AUDIENCE, or neither".into())),
     };
     let text = |name| variable(name).unwrap_or_default();
+    let sqs = aws_sdk_sqs::Client::new(&aws);
     Ok(Platform {
+        account: Some(Account {
+            credentials,
+            region: text("AWS_REGION"),
+            lambda_url: aws.endpoint_url().map_or_else(|| text("TASAN_LAMBDA_URL"), Into::into),
+            sqs: sqs.clone(),
+            probe_queue: text("TASAN_PROBE_QUEUE"),
+        }),
         table: Table::new(aws_sdk_dynamodb::Client::new(&aws), &text("TASAN_TABLE")),
-        queues: Arc::new(Sqs::new(aws_sdk_sqs::Client::new(&aws), variables(&Queue::ALL, Queue::variable))),
+        queues: Arc::new(Sqs::new(sqs, variables(&Queue::ALL, Queue::variable))),
         timers: Arc::new(Scheduler {
             client: aws_sdk_scheduler::Client::new(&aws),
             group: text("TASAN_SCHEDULE_GROUP"),

@@ -1,5 +1,6 @@
 //! What both halves of tasan stand on: time, storage, queues, timers, pacing, secrets, access and telemetry.
 
+pub mod account;
 pub mod auth;
 pub mod backlog;
 mod error;
@@ -9,6 +10,7 @@ pub mod lambda;
 pub mod metrics;
 mod notice;
 pub mod pacer;
+pub mod probe;
 pub mod queues;
 pub mod secrets;
 pub mod table;
@@ -36,4 +38,6 @@ pub struct Platform {
     pub transport: Arc<dyn Transport>,
     pub metrics: Metrics,
     pub auth: auth::Authenticator,
+    /// `None` on the local stack.
+    pub account: Option<account::Account>,
 }

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tasan_platform::{
     Result,
     lambda::{parsed_variable, variable},
@@ -14,13 +15,15 @@ pub struct Config {
     pub apns_rate: u32,
     pub fcm_rate: u32,
     pub receipt_delay: Duration,
+    /// On a restored table: until when the table that it replaces was sending.
+    pub sent_until: Option<Timestamp>,
 }
 
 impl Default for Config {
     /// Apple publishes no rate, and Google's quota is 600,000 a minute.
     fn default() -> Self {
         let receipt_delay = Duration::from_mins(15);
-        Self { urls: Urls::default(), expo_rate: 600, apns_rate: 0, fcm_rate: 10_000, receipt_delay }
+        Self { urls: Urls::default(), expo_rate: 600, apns_rate: 0, fcm_rate: 10_000, receipt_delay, sent_until: None }
     }
 }
 
@@ -37,6 +40,7 @@ impl Config {
             apns_rate: parsed_variable("TASAN_APNS_RATE")?.unwrap_or(default.apns_rate),
             fcm_rate: parsed_variable("TASAN_FCM_RATE")?.unwrap_or(default.fcm_rate),
             receipt_delay: parsed_variable("TASAN_RECEIPT_DELAY")?.map_or(default.receipt_delay, Duration::from_secs),
+            sent_until: parsed_variable("TASAN_SENT_UNTIL")?,
         })
     }
 

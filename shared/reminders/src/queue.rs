@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use tasan_platform::{Notice, Outgoing, Queue, Record, Result, queues::MAX_DELAY};
+use tasan_platform::{Notice, Outgoing, Queue, Record, Result, probe::Passage, queues::MAX_DELAY};
 
 use crate::{
     Reminders,
@@ -40,6 +40,8 @@ pub enum Message {
     },
     /// Shows that this queue and `dispatch` work.
     Heartbeat(Lane),
+    /// From `tasan verify`.
+    Probe(Passage),
     /// From the Teams half, which writes it in its own shape.
     #[serde(skip)]
     Notice(Notice),

@@ -48,7 +48,8 @@ impl Reminders {
     }
 
     /// Returns the ids of the records that must come again.
-    pub async fn check_receipts(&self, batch: Batch) -> Vec<String> {
+    pub async fn check_receipts(&self, mut batch: Batch) -> Vec<String> {
+        tasan_platform::probe::take_from(&mut batch, &self.platform).await;
         let results = join_all(batch.records.iter().map(|record| self.check(record))).await;
         let failures =
             batch.records.into_iter().zip(results).filter_map(|(record, result)| Some((record, result.err()?)));

@@ -119,6 +119,10 @@ fn a_stack_without_an_entra_app_raises_no_alarm_about_graph() {
 #[test]
 fn no_role_has_a_wildcard_action_or_resource() {
     for (action, resource) in Function::ALL.into_iter().flat_map(grants) {
+        // IAM has no narrower resource for it.
+        if action == "lambda:GetAccountSettings" {
+            continue;
+        }
         assert!(!action.contains('*') && action != "dynamodb:Scan" && resource.is_object(), "{action} on {resource}");
     }
 }
@@ -154,14 +158,36 @@ fn alarms_and_charts_watch_metrics_that_the_code_names() {
         .iter()
         .flat_map(|widget| widget["properties"]["metrics"].as_array().unwrap());
     let charted = lines.map(|line| (&line[0], &line[1]));
-    let alarmed =
-        resources("AWS::CloudWatch::Alarm").into_iter().map(|alarm| (&alarm["Namespace"], &alarm["MetricName"]));
+    let alarmed = resources("AWS::CloudWatch::Alarm").into_iter().map(|alarm| {
+        let metric = alarm["Metrics"].get(0).map_or(alarm, |first| &first["MetricStat"]["Metric"]);
+        (&metric["Namespace"], &metric["MetricName"])
+    });
     let ours: Vec<_> =
         charted.chain(alarmed).filter(|(space, _)| *space == tasan_platform::metrics::NAMESPACE).collect();
     let code = production_code();
     assert!(!ours.is_empty());
     for (_, name) in ours {
         assert!(code.contains(&name.to_string()), "nothing writes {name}");
+    }
+}
+
+#[test]
+fn a_queue_that_loses_its_heartbeat_alarms_within_ten_minutes_and_a_late_sweep_does_not() {
+    let sweep = u64::from(tasan_reminders::RECURRING.iter().map(|it| it.every_minutes).min().unwrap());
+    for lane in tasan_reminders::domain::Lane::ALL {
+        let alarm = properties(&format!("{lane:?}HeartbeatAlarm"));
+        let beats = &alarm["Metrics"][0]["MetricStat"];
+        assert_eq!(beats["Metric"]["MetricName"], format!("Heartbeat{lane:?}"));
+        let minutes = beats["Period"].as_u64().unwrap() * alarm["EvaluationPeriods"].as_u64().unwrap() / 60;
+        assert!(sweep + 1 < minutes && minutes < 10 && alarm["TreatMissingData"] == "breaching", "{lane:?}");
+    }
+}
+
+#[test]
+fn every_use_of_the_table_follows_a_restore() {
+    let uses = include_str!("../../../template.yaml").lines().filter(|line| !line.trim_start().starts_with('#'));
+    for line in uses.filter(|line| line.contains("!Ref Table") || line.contains("Table.Arn")) {
+        assert!(line.contains("!If [HasOwnTable,") && line.contains("RestoredTable"), "{line}");
     }
 }
 

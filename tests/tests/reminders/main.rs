@@ -14,6 +14,7 @@ mod once;
 mod priorities;
 mod provider;
 mod responses;
+mod restore;
 mod retiring;
 mod rollback;
 mod support;

@@ -37,6 +37,7 @@ const REASONS = {
   invalid_message: ["Expo rejected the message as invalid", "Check its data and sound, and the device's token."],
   no_clear_answer: ["Expo gave no clear answer"],
   interrupted: ["the function stopped while it was sending"],
+  restored: ["the table was restored from a backup, and the record of what happened is lost"],
   other_provider_error: ["Expo reported an error that tasan does not know"],
   DeviceNotRegistered: [
     "the app was uninstalled or its push token had expired",

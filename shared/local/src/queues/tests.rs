@@ -27,7 +27,7 @@ fn consume(broker: &Arc<Broker>, queue: Queue) -> (Seen, JoinSet<()>) {
         let failed = records.into_iter().filter(|record| record.body == "bad").map(|record| record.id).collect();
         sleep(SECOND).map(|()| failed).boxed()
     });
-    let invoker = Arc::new(Invoker::new(Arc::default(), false));
+    let invoker = Arc::new(Invoker::new(Arc::default(), false, None));
     (seen, JoinSet::from_iter([broker.clone().poll(queue, handler, invoker)]))
 }
 

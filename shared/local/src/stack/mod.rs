@@ -80,7 +80,7 @@ impl Stack {
         let data = options.data.as_deref().map(DataDir::open).transpose()?;
         let generated = data.as_ref().map_or_else(|| Ok(Generated::fresh()), DataDir::secrets)?;
         let usage = Arc::new(Usage::default());
-        let invoker = Arc::new(Invoker::new(usage.clone(), options.record));
+        let invoker = Arc::new(Invoker::new(usage.clone(), options.record, options.functions_at_once));
         let (providers, graph) = (Providers::new(&options), fake_graph(&options));
         let outside = Arc::new(open_outside(&options, data.as_ref(), &usage, &providers, &graph).await?);
         let metrics = Arc::default();
@@ -266,6 +266,7 @@ fn platforms(
                 }
             }),
             auth: Authenticator::new(clock.clone(), secrets.clone(), outside.clone(), options.oidc.clone()),
+            account: None,
             secrets,
             clock,
         }

@@ -7,6 +7,7 @@ mod item;
 mod read;
 mod statements;
 mod unknown;
+mod warmth;
 mod write;
 
 use std::{sync::Arc, time::Duration};
@@ -15,6 +16,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 pub use item::{Item, Key, Rev, Row, Stored};
 pub use read::{Page, Query};
 pub use statements::Put;
+pub use warmth::Throughput;
 pub use write::{Expect, Outcome, Write};
 
 use crate::{Error, Result, random};

@@ -64,6 +64,9 @@ pub struct Health {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub swept_at: Option<Timestamp>,
     pub sending: Sending,
+    /// After a restore, nothing that was due up to this instant is sent.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub sent_until: Option<Timestamp>,
 }
 
 impl Reminders {
@@ -108,6 +111,7 @@ pub(super) async fn get_health(State(app): App) -> Reply<Json<Health>> {
         largest_minute: largest_minute.map(|stored| stored.value).filter(|it| it.is_recent(now)),
         planned_at: progress(keys::last_planning()),
         swept_at: progress(keys::last_sweep()),
+        sent_until: app.config.sent_until,
         sending: app.settings().await?.sending,
     }))
 }

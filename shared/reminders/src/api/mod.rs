@@ -15,6 +15,7 @@ mod settings;
 mod templates;
 mod upcoming;
 mod users;
+mod verify;
 
 pub use crate::store::LargestMinute;
 use axum::Extension;
@@ -32,6 +33,7 @@ use tasan_platform::{
 pub use upcoming::Upcoming;
 use utoipa::{IntoParams, OpenApi};
 use utoipa_axum::{router::OpenApiRouter, routes};
+pub use verify::{Capacity, Echo};
 
 use crate::{
     Reminders,
@@ -90,6 +92,10 @@ impl Reminders {
             .routes(routes!(reports::get_stats))
             .routes(routes!(reports::list_unsuccessful))
             .routes(routes!(health::get_health))
+            .routes(routes!(verify::start_probe))
+            .routes(routes!(verify::get_probe, verify::remove_probe))
+            .routes(routes!(verify::echo))
+            .routes(routes!(verify::get_capacity))
             .routes(routes!(queues::get_queues))
             .routes(routes!(queues::redrive))
             .routes(routes!(import::import_rows))

@@ -63,13 +63,14 @@ fn describe(
     let category = settings.category(&delivery.category);
     let related = related_to(&delivery, user, delivery.due_at);
     let related: Vec<_> = related.iter().filter_map(|id| stored.get(id).cloned()).collect();
-    let facts = Facts { user, category: &category, mode: settings.mode(&category.name), related: &related };
+    let facts =
+        Facts { user, category: &category, mode: settings.mode(&category.name), related: &related, sent_until: None };
     let suppressed_by = loop {
         match decide(&delivery, facts, delivery.start()) {
             Decision::Defer(end) => delivery.deferred_to = Some(end),
             Decision::Skip(reason) => break Some(reason),
             Decision::Hold => break Some(Reason::Hold),
-            Decision::Send | Decision::TooLate => break None,
+            Decision::Send | Decision::TooLate | Decision::Restored => break None,
         }
     };
     let skipped = stored.get(&delivery.id).filter(|stored| stored.status == Status::Skipped);

@@ -26,6 +26,7 @@ pub(super) struct Case {
     pub user: Arc<User>,
     pub category: Arc<Category>,
     pub mode: Mode,
+    pub sent_until: Option<Timestamp>,
     pub related: Vec<Delivery>,
     pub template: Option<Arc<Template>>,
     pub manifests: BTreeMap<SendId, Manifest>,
@@ -37,7 +38,13 @@ pub(super) struct Case {
 
 impl Case {
     pub fn facts(&self) -> Facts<'_> {
-        Facts { user: &self.user, category: &self.category, mode: self.mode, related: &self.related }
+        Facts {
+            user: &self.user,
+            category: &self.category,
+            mode: self.mode,
+            related: &self.related,
+            sent_until: self.sent_until,
+        }
     }
 
     pub fn known(&self) -> Known<'_> {

@@ -213,6 +213,7 @@ impl Loader<'_> {
             read_set: read_set.map(|key| (key, None)).collect(),
             read_at: self.read_at,
             mode: self.settings.mode(&category.name),
+            sent_until: self.invocation.app.config.sent_until,
             related: Vec::new(),
             template: None,
             manifests: BTreeMap::new(),

@@ -89,6 +89,12 @@ impl Reminders {
             Message::Purge { user, incarnation, after } => self.purge(user, incarnation, after).await?,
             Message::Release { shard, after } => release::release(self, shard, after, deadline).await?,
             Message::Heartbeat(lane) => self.note_heartbeat(lane).await?,
+            Message::Probe(passage) => {
+                passage.arrive(&self.platform).await?;
+                if passage.queue == Lane::Urgent.as_str() {
+                    passage.try_claims(&self.platform).await?;
+                }
+            }
             Message::Notice(notice) => self.pass_on(notice).await?,
             Message::Page(_) => {}
         }

@@ -12,6 +12,8 @@ pub(crate) struct Facts<'a> {
     pub mode: Mode,
     /// Those of [`super::related_to`] that are stored.
     pub related: &'a [Delivery],
+    /// See [`crate::Config::sent_until`].
+    pub sent_until: Option<Timestamp>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -22,11 +24,13 @@ pub(crate) enum Decision {
     Defer(Timestamp),
     Hold,
     TooLate,
+    /// The record of whether it was sent is lost.
+    Restored,
 }
 
 /// `at` is not before the delivery's start. After `Defer`, ask again with the new start.
 pub(crate) fn decide(delivery: &Delivery, facts: Facts, at: Timestamp) -> Decision {
-    let Facts { user, category, mode, related } = facts;
+    let Facts { user, category, mode, related, sent_until } = facts;
     let (preferences, start) = (&user.preferences, delivery.start());
     let objection = (!is_still_scheduled(delivery, user))
         .then_some(Reason::ReminderRemoved)
@@ -38,6 +42,8 @@ pub(crate) fn decide(delivery: &Delivery, facts: Facts, at: Timestamp) -> Decisi
     } else if let Some(end) = preferences.deferral(category, start) {
         // What was due in quiet hours is deferred from then, however late we come to it.
         Decision::Defer(end)
+    } else if sent_until.is_some_and(|until| first_asked_at(delivery, related) <= until) {
+        Decision::Restored
     } else if at > start + category.max_late() {
         Decision::TooLate
     } else if let Some(end) = preferences.deferral(category, at) {
@@ -49,6 +55,12 @@ pub(crate) fn decide(delivery: &Delivery, facts: Facts, at: Timestamp) -> Decisi
     } else {
         Decision::Send
     }
+}
+
+/// A repeat only asks again for its dose. A snooze is a new wish of the user's.
+fn first_asked_at(delivery: &Delivery, related: &[Delivery]) -> Timestamp {
+    let repeated = delivery.origin.as_ref().filter(|_| delivery.parent.is_none());
+    related.iter().find(|other| Some(&other.id) == repeated).unwrap_or(delivery).start()
 }
 
 /// False if its reminder is gone, switched off or no longer has this time. A snooze has a time of its own.

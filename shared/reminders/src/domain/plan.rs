@@ -115,6 +115,7 @@ pub(crate) fn plan(mut delivery: Delivery, facts: Facts, known: Known, at: Times
             }
             Decision::Hold => return ready(after(delivery, facts, at + PARTLY_SENT_CHECKED_EVERY)),
             Decision::TooLate => delivery.expire(),
+            Decision::Restored => delivery.close(Status::Unknown, Reason::Restored),
         }
     }
     ready(after(delivery, facts, at))
@@ -214,7 +215,8 @@ fn after(delivery: Delivery, facts: Facts, then: Timestamp) -> Transition {
 /// A push that failed is the one that most needs its repeats.
 fn was_tried(delivery: &Delivery) -> bool {
     match delivery.status {
-        Status::Success | Status::Unknown | Status::Failed => true,
+        Status::Success | Status::Failed => true,
+        Status::Unknown => delivery.reason != Some(Reason::Restored),
         Status::IsMissed => !matches!(delivery.reason, Some(Reason::TooLate | Reason::Hold | Reason::NoActiveDevice)),
         Status::Pending | Status::Skipped => false,
     }

@@ -62,6 +62,7 @@ pub enum Reason {
     InvalidMessage,
     NoClearAnswer,
     Interrupted,
+    Restored,
     BadToken,
     WrongApp,
     OtherProviderError,

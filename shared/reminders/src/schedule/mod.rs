@@ -9,12 +9,15 @@ pub(crate) use active_minutes::KnownMinutes;
 pub(crate) use entries::{MarkedMinutes, needs_entry};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use tasan_platform::{Recurring, Result, format};
+use tasan_platform::{
+    Recurring, Result, format,
+    probe::{self, Probe},
+};
 
-use crate::Reminders;
+use crate::{Reminders, domain::Lane, queue::queue_of};
 
 /// Scheduler is precise to a minute, so a minute's schedule is set this much earlier.
-const FIRES_AHEAD: SignedDuration = SignedDuration::from_secs(120);
+pub(crate) const FIRES_AHEAD: SignedDuration = SignedDuration::from_secs(120);
 /// A fan-out may have passed by what is due this soon, with room for clocks that differ.
 pub(crate) const LEAD: SignedDuration = SignedDuration::from_secs(150);
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
@@ -33,6 +36,7 @@ pub enum Tick {
     Plan,
     Sweep,
     FanOut { minute: Timestamp },
+    Probe(Probe),
 }
 
 fn minute_of(instant: Timestamp) -> Timestamp {
@@ -45,7 +49,16 @@ impl Reminders {
             Tick::Plan => self.plan_ahead().await,
             Tick::Sweep => self.sweep().await,
             Tick::FanOut { minute } => self.fan_out_once(minute).await,
+            Tick::Probe(probe) => self.pass_probe_on(probe).await,
         }
+    }
+
+    async fn pass_probe_on(&self, probe: Probe) -> Result<()> {
+        if !probe.is_wanted(&self.platform).await? {
+            return Ok(());
+        }
+        probe.note(&self.platform, probe::SCHEDULE, None).await?;
+        probe.send(&self.platform, &Lane::ALL.map(|lane| (lane.as_str(), queue_of(lane)))).await
     }
 
     /// For a stack that has lost its schedules, as the local one does when it stops.

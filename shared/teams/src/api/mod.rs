@@ -2,6 +2,7 @@
 
 mod history;
 mod policy;
+mod probes;
 mod queues;
 mod status;
 mod teams;
@@ -39,6 +40,8 @@ impl Teams {
             .routes(routes!(status::list_apps_seen))
             .routes(routes!(status::sync_all_teams))
             .routes(routes!(status::resume_removals))
+            .routes(routes!(probes::start_teams_probe))
+            .routes(routes!(probes::get_teams_probe, probes::remove_teams_probe))
             .routes(routes!(queues::get_teams_queues))
             .routes(routes!(queues::redrive_teams))
             .routes(routes!(history::list_team_changes))

@@ -106,7 +106,8 @@ fn returned_unless<T>(outcome: &Result<T>, ids: Vec<String>) -> Vec<String> {
 
 impl Teams {
     /// Works off a batch from either Teams queue, and returns the ids of the records that must come again.
-    pub async fn reconcile(&self, batch: Batch) -> Vec<String> {
+    pub async fn reconcile(&self, mut batch: Batch) -> Vec<String> {
+        tasan_platform::probe::take_from(&mut batch, &self.platform).await;
         let now = self.now();
         if may_outlast_its_turn(&batch)
             && let Err(error) = self.platform.queues.keep_hidden(Queue::Teams, &batch.records).await

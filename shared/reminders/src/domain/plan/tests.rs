@@ -61,7 +61,7 @@ impl Scene {
     }
 
     fn facts<'a>(&'a self, related: &'a [Delivery]) -> Facts<'a> {
-        Facts { user: &self.user, category: &self.category, mode: self.mode, related }
+        Facts { user: &self.user, category: &self.category, mode: self.mode, related, sent_until: None }
     }
 
     fn plan(&self, time: &str) -> String {
