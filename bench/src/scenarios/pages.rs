@@ -12,7 +12,7 @@ use tokio::{
 use crate::rig::{Server, site::Site};
 
 /// Each page by its file's name, with its address at its longest period. Signing in has none.
-pub const PAGES: [(&str, Option<&str>); 9] = [
+pub const PAGES: [(&str, Option<&str>); 11] = [
     ("sign-in", None),
     ("overview", Some("overview?hours=168")),
     ("users", Some("users")),
@@ -20,7 +20,9 @@ pub const PAGES: [(&str, Option<&str>); 9] = [
     ("deliveries", Some("deliveries?hours=720")),
     ("teams", Some("teams")),
     ("team", Some("teams/{team}")),
+    ("policy", Some("policy")),
     ("changes", Some("changes")),
+    ("find", Some("find?q=team")),
     ("phone", Some("phone")),
 ];
 

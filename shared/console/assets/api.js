@@ -1,15 +1,8 @@
 // Requests to the stack that served the page.
 /** @import { Listing, Query } from "../types.js" */
+import { key } from "./key.js";
 
-const KEY = "tasan-key";
 const TIMEOUT_MS = 30_000;
-
-/** The key lasts as long as the tab. */
-export const key = {
-  get: () => sessionStorage.getItem(KEY),
-  set: (/** @type {string} */ value) => sessionStorage.setItem(KEY, value),
-  forget: () => sessionStorage.removeItem(KEY),
-};
 
 export class Refusal extends Error {
   /**
@@ -22,6 +15,13 @@ export class Refusal extends Error {
   }
 }
 
+/** Whether the stack says that what a URL names does not exist, or cannot. */
+export const isAbsence = (/** @type {unknown} */ error) =>
+  error instanceof Refusal && [400, 404, 422].includes(error.status);
+
+/** `crypto.randomUUID` is missing where the page is reached without TLS. */
+export const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
 export const messageOf = (/** @type {unknown} */ error) => (error instanceof Error ? error.message : String(error));
 
 /**
@@ -30,6 +30,9 @@ export const messageOf = (/** @type {unknown} */ error) => (error instanceof Err
  * @param {string[]} values
  */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+/** Whether text can be an id. A URL or a gateway would read the others as structure, and reach another route. */
+export const canBeId = (/** @type {string} */ text) => !/^\.\.?$|[/\\?%]/.test(text);
 
 /**
  * @param {string} base
@@ -42,21 +45,22 @@ export function withQuery(base, query) {
 
 /**
  * @param {string} url
- * @param {RequestInit} init
+ * @param {{ method?: string, body?: string, headers?: Record<string, string> }} [init]
  */
-async function request(url, init) {
+export async function send(url, init) {
   const used = key.get();
-  const headers = { authorization: `Bearer ${used}`, "content-type": "application/json" };
+  const headers = { ...init?.headers, authorization: `Bearer ${used}`, "content-type": "application/json" };
   const options = { ...init, headers, signal: AbortSignal.timeout(TIMEOUT_MS) };
   const response = await fetch(url, { ...options, cache: "no-store" }).catch(() => {
     throw new Error("The stack did not answer. Check that it is running and that you are online.");
   });
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   if (response.status === 401 && used === key.get()) dispatchEvent(new Event("keyrefused"));
   if (response.status === 403) throw new Refusal(403, "This key is not allowed to do that.");
   // API Gateway's own errors are not problem documents.
   const problem = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, problem.detail ?? `The stack answered with status ${response.status}.`);
+  const detail = problem.detail ?? `The stack answered with status ${response.status}`;
+  throw new Refusal(response.status, detail.replace(/\.?$/, "."));
 }
 
 /**
@@ -65,20 +69,24 @@ async function request(url, init) {
  * @param {Query} [query]
  * @returns {Promise<T>}
  */
-export const get = (url, query = {}) => request(withQuery(url, query), {});
+export const get = async (url, query = {}) => (await send(withQuery(url, query))).json();
 
 /**
  * @template T
+ * @param {"POST" | "PUT"} method
  * @param {string} url
  * @param {object} [body]
+ * @param {Record<string, string>} [headers]
  * @returns {Promise<T>}
  */
-export const post = (url, body) => request(url, { method: "POST", body: JSON.stringify(body) });
+export const change = async (method, url, body, headers) =>
+  (await send(url, { method, body: JSON.stringify(body), headers })).json();
 
 /**
  * Every item of a list that is known to be short.
  * @template T
  * @param {string} url
+ * @returns {Promise<T[]>}
  */
 export async function getAll(url) {
   /** @type {Listing<T>} */

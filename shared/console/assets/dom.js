@@ -22,6 +22,25 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Fills an element again without losing the keyboard's place. The focus stays with the same link, else with whatever
+ * took its place, and else goes to the page's heading.
+ * @param {Element} element
+ * @param {() => Child} draw a function, since drawing can move the node that has the focus
+ */
+export function redraw(element, draw) {
+  const stops = () => [...element.querySelectorAll("a, button, select, [tabindex]")];
+  const focused = document.activeElement;
+  const index = stops().findIndex((stop) => stop === focused);
+  const twins = () => stops().filter((stop) => stop.matches("a") && stop.isEqualNode(focused));
+  const nthTwin = index < 0 ? -1 : twins().findIndex((twin) => twin === focused);
+  fill(element, draw());
+  if (index < 0) return;
+  const same = focused?.isConnected ? focused : twins()[nthTwin];
+  const stop = same ?? stops()[index] ?? stops().at(-1) ?? document.querySelector("h1");
+  if (stop instanceof HTMLElement) stop.focus({ preventScroll: true });
+}
+
+/**
  * @template {Element} E
  * @param {E} element
  * @param {Attributes} attributes
@@ -56,7 +75,7 @@ export function svg(tag, attributes, ...children) {
 
 /**
  * @param {Child} label
- * @param {() => unknown} onClick
+ * @param {(click: MouseEvent) => unknown} onClick
  * @param {Attributes} [attributes]
  */
 export function button(label, onClick, attributes) {

@@ -1,112 +1,111 @@
 // Signs in, and shows the page that the URL's fragment names.
-/** @import { Page, Reach } from "../types.js" */
-import { key, messageOf, Refusal } from "./api.js";
+/** @import { Reach } from "../types.js" */
+/** @import { Shown } from "./history.js" */
+import { messageOf, Refusal } from "./api.js";
 import { fill } from "./dom.js";
+import { Feeds } from "./feeds.js";
 import { frame } from "./frame.js";
+import { forgetPages, keep, kept, leave, returnTo } from "./history.js";
+import { key } from "./key.js";
 import { signIn } from "./pages/sign-in.js";
 import { empty, failure, heading } from "./parts/basics.js";
+import { addressed, sectionsFor } from "./routes.js";
 import { connect } from "./session.js";
-
-/**
- * Pages load when visited: on Lambda each file is an invocation, and a new account allows few at once.
- * @typedef {() => Promise<{ default: Page }>} Loader
- * @type {{ name: string, label: string, needs: keyof Reach, list: Loader, one?: Loader }[]}
- */
-const SECTIONS = [
-  { name: "overview", label: "Overview", needs: "reminders", list: () => import("./pages/overview.js") },
-  {
-    name: "users",
-    label: "Users",
-    needs: "reminders",
-    list: () => import("./pages/users.js"),
-    one: () => import("./pages/user.js"),
-  },
-  { name: "deliveries", label: "Not delivered", needs: "reminders", list: () => import("./pages/deliveries.js") },
-  {
-    name: "teams",
-    label: "Teams",
-    needs: "teams",
-    list: () => import("./pages/teams.js"),
-    one: () => import("./pages/team.js"),
-  },
-  { name: "changes", label: "Changes", needs: "teams", list: () => import("./pages/changes.js") },
-  { name: "phone", label: "Fake phone", needs: "phone", list: () => import("./pages/phone.js") },
-];
 
 /** @type {Reach | undefined} */
 let reach;
 let visits = 0;
 
-/** @param {string} [why] */
-function signOut(why) {
-  key.forget();
+/** Leaves nothing that was read with the key, on the screen or behind the Back button. */
+function clear() {
+  visits += 1;
   reach = undefined;
-  askForKey(why);
+  forgetPages();
+  fill(document.body);
 }
 
 /** @param {string} [why] */
 function askForKey(why) {
-  visits += 1;
+  clear();
   document.title = "Sign in · tasan";
   fill(document.body, signIn(why, show));
   document.querySelector("input")?.focus();
 }
 
+function signOut() {
+  key.forgetEverywhere();
+  askForKey();
+}
+
 function takeKeyFromLink() {
   const given = new URLSearchParams(location.hash.slice(1)).get("key");
   if (!given) return;
+  clear();
   key.set(given);
-  reach = undefined;
   history.replaceState(null, "", "#/");
 }
 
-/** @param {typeof SECTIONS} sections */
-function addressed(sections) {
-  const [route = "", query] = location.hash.split("?");
-  const [, name, id = ""] = route.split("/");
-  const section = name ? sections.find((section) => section.name === name) : sections[0];
-  return { section, load: id ? section?.one : section?.list, id, query };
+/**
+ * @param {Reach} reach
+ * @returns {Promise<Shown>}
+ */
+async function build(reach) {
+  const sections = sectionsFor(reach);
+  const { section, load, id, query } = addressed(sections);
+  const feeds = new Feeds();
+  const content = load
+    ? await load()
+        .then((page) => page.default({ id, query, reach, feeds }))
+        .catch((error) => [heading("This page did not load"), failure(error, () => location.reload())])
+    : [heading("No such page"), empty("This stack has no such page, or your key does not reach it.")];
+  const element = frame({ sections, current: section, reach, signOut }, content);
+  element.querySelector(".heading")?.after(feeds.failures);
+  return { element, feeds, title: `${section?.label ?? "No such page"} · tasan` };
 }
 
-/** @param {Reach} reach */
-async function currentPage(reach) {
-  const sections = SECTIONS.filter((section) => reach[section.needs]);
-  const { section, load, id, query } = addressed(sections);
-  const visit = async (/** @type {Loader} */ load) =>
-    (await load()).default({ id: decodeURIComponent(id), query: new URLSearchParams(query), reach });
-  const content = load
-    ? await visit(load).catch((error) => [heading("This page did not load"), failure(error, () => location.reload())])
-    : [heading("No such page"), empty("This stack has no such page, or your key does not reach it.")];
-  return { content: frame(sections, section, content, () => signOut()), title: section?.label ?? "No such page" };
+/** @param {Shown} page */
+function open(page) {
+  const followedFilter = document.activeElement?.closest(".filter") && document.activeElement.textContent;
+  keep(page);
+  // The focus stays on a filter, and otherwise starts at the top of the new page.
+  const nameOf = (/** @type {string | null | undefined} */ text) => text?.replace(/ [\d,]*$/, "");
+  const filters = followedFilter ? [...document.links].filter((link) => link.closest(".filter")) : [];
+  const filter = filters.find((link) => nameOf(link.textContent) === nameOf(followedFilter));
+  (filter ?? document.querySelector("h1"))?.focus({ preventScroll: true });
+  if (!filter) scrollTo(0, 0);
 }
 
 async function show() {
   takeKeyFromLink();
   if (!key.get()) return askForKey();
   const visit = ++visits;
-  document.querySelector("main")?.classList.add("leaving");
+  leave();
+  const earlier = kept();
+  if (earlier) return returnTo(earlier);
   // The page's files load while the key is tried. A failure shows when the page is opened.
-  const { load } = addressed(SECTIONS);
+  const { load } = addressed(sectionsFor());
   load?.().catch(() => {});
   try {
-    reach ??= await connect();
+    const reached = reach ?? (await connect());
+    if (visit !== visits) return;
+    reach = reached;
+    const page = await build(reached);
+    if (visit === visits) open(page);
   } catch (error) {
     const wasRefused = error instanceof Refusal && error.status === 401;
-    return wasRefused || visit !== visits ? undefined : askForKey(messageOf(error));
+    if (!wasRefused && visit === visits) askForKey(messageOf(error));
   }
-  const { content, title } = await currentPage(reach);
-  if (visit !== visits) return;
-  const followedFilter = document.activeElement?.closest(".filter") && document.activeElement.textContent;
-  fill(document.body, content);
-  document.title = `${title} · tasan`;
-  // The focus stays on a filter, and otherwise starts at the top of the new page.
-  const filter = [...document.links].find((link) => link.closest(".filter") && link.textContent === followedFilter);
-  (filter ?? document.querySelector("main")?.querySelector("input") ?? document.querySelector("h1"))?.focus({
-    preventScroll: true,
-  });
-  if (!filter) scrollTo(0, 0);
 }
 
-addEventListener("keyrefused", () => key.get() && signOut("The stack does not know this key."));
+addEventListener("keyrefused", () => {
+  const why = key.get() ? "The stack does not know this key." : undefined;
+  key.forget();
+  if (why || reach) askForKey(why);
+});
+// Another tab has signed out.
+addEventListener("storage", () => reach && !key.get() && askForKey());
+// The browser may keep this page whole and bring it back after a sign-out.
+addEventListener("pagehide", clear);
+addEventListener("pageshow", ({ persisted }) => persisted && show());
 addEventListener("hashchange", show);
 show();

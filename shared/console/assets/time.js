@@ -18,19 +18,36 @@ export function setClock(stackNow) {
 }
 
 export const now = () => Date.now() + stackAhead;
-export const hoursAgo = (/** @type {number} */ hours) => new Date(now() - hours * HOUR).toISOString();
-export const browserZone = () => new Intl.DateTimeFormat().resolvedOptions().timeZone;
+export const browserZone = () => zoneName(new Intl.DateTimeFormat().resolvedOptions().timeZone);
 
 /**
- * The zone itself, or UTC if it is newer than the browser.
+ * The whole hours that cover the last `hours`. Counts are kept by the hour, so lists use these too.
+ * @param {number} hours
+ */
+export function lastHours(hours) {
+  const first = (Math.floor(now() / HOUR) - hours) * HOUR;
+  const starts = Array.from({ length: hours + 1 }, (_, index) => first + index * HOUR);
+  return { starts, from: new Date(first).toISOString() };
+}
+
+/**
+ * A zone as people write it. The database counts westwards, so its `Etc/GMT-8` is GMT+8.
+ * @param {string} zone
+ */
+export const zoneName = (zone) =>
+  zone.replace(/^Etc\/GMT([+-])(?=[1-9])/, (_, sign) => (sign === "-" ? "GMT+" : "GMT-"));
+
+/**
+ * The stack's name for a zone as the browser knows it, or undefined if the zone is newer than the browser.
  * @param {string} zone
  */
 export function usableZone(zone) {
+  const timeZone = zone.replace(/^GMT(?=[+-]\d\d:\d\d$)/, "");
   try {
-    new Intl.DateTimeFormat("en", { timeZone: zone });
-    return zone;
+    new Intl.DateTimeFormat("en", { timeZone });
+    return timeZone;
   } catch {
-    return "UTC";
+    return undefined;
   }
 }
 
@@ -43,8 +60,14 @@ const format = (options) => (at, timeZone) => new Date(at).toLocaleString("en-GB
 export const clock = format({ hour: "2-digit", minute: "2-digit" });
 export const clockWithSeconds = format({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
 export const weekday = format({ weekday: "short" });
-export const day = format({ weekday: "long", day: "numeric", month: "long" });
-export const dayAndClock = format({ day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
+export const day = format({ weekday: "long", day: "numeric", month: "long", year: "numeric" });
+const yearOf = format({ year: "numeric" });
+
+/** @type {ReturnType<typeof format>} With the year, unless it is this one. */
+export function dayAndClock(at, zone) {
+  const year = yearOf(at, zone) === yearOf(now(), zone) ? undefined : "numeric";
+  return format({ year, day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" })(at, zone);
+}
 
 /**
  * Such as "in 2 hours" or "5 minutes ago".

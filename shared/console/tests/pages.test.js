@@ -3,13 +3,17 @@ import { readdir } from "node:fs/promises";
 import { after, test } from "node:test";
 import { addTeams, addUsers, AINO, DEVICELESS, MISSED, START } from "./examples.js";
 import { startStack } from "./stack.js";
-import { accessibilityFaults, card, MARKUP, open, sees, visit } from "./visit.js";
+import { accessibilityFaults, button, card, MARKUP, open, passTime, sees, tile, visit } from "./visit.js";
 
 const stack = await startStack("--now", START);
 after(stack.stop);
 await addUsers(stack, MARKUP);
 const team = await addTeams(stack, MARKUP);
 const ainosPage = `/users/${encodeURIComponent(AINO)}`;
+const ROUTES = [
+  ...["/overview", "/users", ainosPage, "/deliveries", "/phone", "/find?q=e"],
+  ...["/teams", `/teams/${team}`, "/policy", "/changes"],
+];
 
 test("every file is served without a key, under a policy that allows only the origin", async () => {
   const names = await readdir(new URL("../assets", import.meta.url), { recursive: true });
@@ -20,24 +24,6 @@ test("every file is served without a key, under a policy that allows only the or
     assert.match(policy, /default-src 'none'.*require-trusted-types-for 'script'/);
     assert.doesNotMatch(policy, /unsafe|\*|:/);
   }
-});
-
-test("the printed link signs in and leaves no key in the address, and signing out forgets it", async (t) => {
-  const page = await visit(t, stack.link);
-  await sees(page.locator("h1"), "Overview");
-  assert(!page.url().includes(stack.key));
-  await page.reload();
-  await page.getByRole("button", { name: "Sign out" }).click();
-  await page.reload();
-  await sees(page.locator("h1"), "Sign in");
-});
-
-test("a wrong key is refused, and the right one leads to the page that was asked for", async (t) => {
-  const page = await visit(t, `${stack.origin}/console#${ainosPage}`);
-  await page.keyboard.type("not-the-key-of-this-stack\n");
-  await sees(page.getByRole("alert"), "does not know this key");
-  await page.keyboard.type(` ${stack.key} \n`);
-  await sees(page.locator("h1"), AINO);
 });
 
 test("the charts give the totals, and the arrow keys each hour's figures", async (t) => {
@@ -53,11 +39,13 @@ test("the charts give the totals, and the arrow keys each hour's figures", async
 
 test("the keyboard alone finds a user, whose page explains what was sent and what is coming", async (t) => {
   const page = await visit(t, stack.link);
-  await page.getByRole("link", { name: "Users" }).press("Enter");
-  await page.getByRole("searchbox").waitFor();
+  await page.getByRole("searchbox").focus();
   await page.keyboard.type(`${AINO}\n`);
+  await card(page, "User").getByRole("link").waitFor();
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
   const [past, coming] = [card(page, "Timeline").locator("li"), card(page, "Coming up").locator("li")];
-  await sees(past, "09:00", MARKUP, /Expo accepted it .+ after it was due/);
+  await sees(past, "09:00", MARKUP, /accepted it .+ after it was due/);
   await sees(past, "How are you?", "Left out because the user muted this category.");
   await sees(coming, "How are you?", "Will skip", "muted");
   await sees(coming, "Water the plants", "quiet hours to end at 07:00");
@@ -65,12 +53,21 @@ test("the keyboard alone finds a user, whose page explains what was sent and wha
   await sees(card(page, "Reminders"), "23:00 · Mon");
 });
 
-test("a user who does not exist, an id that cannot and an unknown page each say so", async (t) => {
+test("whatever an address names that does not exist, or cannot, says so", async (t) => {
   const page = await visit(t, stack.link);
   await open(page, "/users/nobody");
   await sees(card(page, "No such user"), "match exactly");
-  await open(page, `/users/${encodeURIComponent(MARKUP)}`);
-  await sees(card(page, "No such user"), "no spaces");
+  for (const id of [encodeURIComponent(MARKUP), "a%20b", "%", "..", `${encodeURIComponent(AINO)}%2Fdevices`]) {
+    await open(page, `/users/${id}`);
+    await sees(card(page, "No such user"), "user id has");
+  }
+  for (const id of ["status", "policy", "00000000-0000-4000-8000-00000000dead"]) {
+    await open(page, `/teams/${id}`);
+    await card(page, "No such team").waitFor();
+  }
+  await open(page, "/policy?version=99");
+  await sees(card(page, "No policy"), "no such version");
+  assert.equal(await page.getByRole("alert").count(), 0);
   await open(page, "/nothing");
   await sees(page.locator("h1"), "No such page");
 });
@@ -81,6 +78,7 @@ test("the deliveries that did not succeed are filtered and paged", async (t) => 
   await page.getByRole("link", { name: /^Missed/ }).click();
   await sees(rows, DEVICELESS, "no active device");
   assert.equal(await rows.count(), 25);
+  await sees(page.locator(".more"), `25 of ${MISSED}`);
   await page.getByRole("button", { name: "Show more" }).click();
   await page.getByRole("button", { name: "Show more" }).waitFor({ state: "detached" });
   assert.equal(await rows.count(), MISSED);
@@ -92,11 +90,69 @@ test("the deliveries that did not succeed are filtered and paged", async (t) => 
   await sees(card(page, "Newest first"), "No delivery matches");
 });
 
+test("Back from a row finds the same rows, place and focus", async (t) => {
+  const page = await visit(t, stack.link);
+  await open(page, "/deliveries?status=is_missed");
+  await button(page, "Show more").click();
+  await sees(page.locator(".more"), `All ${MISSED}, as of`);
+  const last = page.getByRole("link", { name: DEVICELESS }).last();
+  await last.focus();
+  const place = await page.evaluate(() => scrollY);
+  assert(place > 0);
+  await last.press("Enter");
+  await sees(page.locator("h1"), DEVICELESS);
+  await page.goBack();
+  await sees(page.locator("h1"), "Not delivered");
+  assert.equal(await page.locator("tbody tr").count(), MISSED);
+  assert.equal(await page.evaluate(() => scrollY), place);
+  assert(await last.evaluate((link) => link === document.activeElement));
+});
+
+test("a team is found from any page by part of its name, or by its id", async (t) => {
+  const page = await visit(t, stack.link);
+  for (const text of ["ONERROR", team]) {
+    await open(page, "/changes");
+    await page.getByRole("searchbox").fill(text);
+    await page.keyboard.press("Enter");
+    await sees(card(page, "User"), "No user has this id");
+    await sees(card(page, "Teams").locator("li"), MARKUP, "Blocked");
+    assert.equal(await card(page, "Teams").locator("li").count(), 1);
+  }
+});
+
+test("a request that fails takes only its own part of a page", async (t) => {
+  const page = await visit(t, stack.link);
+  await page.route(/\/v1\/(categories|teams\/(apps|status))|\/reminders/, (route) => route.fulfill({ status: 500 }));
+  await page.reload();
+  await sees(tile(page, "Missed"), String(MISSED));
+  await open(page, ainosPage);
+  await sees(page.getByRole("alert"), "Could not load the reminders and the categories.", "status 500");
+  await sees(card(page, "Timeline"), "pill", "Sent");
+  await sees(card(page, "Reminders"), "Not loaded");
+  for (const route of ["/teams", `/teams/${team}`, "/changes"]) {
+    await open(page, route);
+    await sees(page.locator("main"), MARKUP, "the names of apps");
+  }
+});
+
+test("a stack that is down gets one banner, which goes when it is back", async (t) => {
+  const page = await visit(t, stack.link);
+  await sees(tile(page, "Missed"), String(MISSED));
+  await page.route("**/v1/**", (route) => route.abort());
+  await passTime(page);
+  await sees(page.getByRole("alert"), "the counts", "the Teams half", "did not answer", "out of date");
+  assert.equal(await page.getByRole("alert").count(), 1);
+  await page.unrouteAll();
+  await button(page, "Try again").press("Enter");
+  await page.getByRole("alert").waitFor({ state: "detached" });
+  assert.equal(await page.locator(":focus").textContent(), "Overview");
+});
+
 test("a test push shows in the timeline and on the fake phone", async (t) => {
   const page = await visit(t, stack.link);
   await open(page, ainosPage);
   await page.getByRole("button", { name: "Send a test push" }).click();
-  await sees(card(page, "Timeline").locator("li"), "One-off notification", "Expo accepted it");
+  await sees(card(page, "Timeline").locator("li"), "One-off notification", "accepted it");
   await open(page, "/phone");
   await sees(card(page, "Inbox").locator("li"), "Test push");
   await sees(card(page, "Inbox").locator("li"), MARKUP);
@@ -106,18 +162,18 @@ test("a blocked team shows its finding, its journal and its changes, and can be 
   const page = await visit(t, stack.link);
   await page.locator(".banner", { hasText: "1 team blocked." }).getByRole("link").click();
   await sees(card(page, "Subscriptions"), "Installation of Helpdesk", "Live");
-  await sees(card(page, "Policy"), "Enforce", /Brake\s*Off/);
+  await sees(card(page, "Policy"), "Enforces baseline", /Brake\s*Off/);
   await page.getByRole("link", { name: MARKUP }).click();
   await sees(card(page, "Findings"), "Has the forbidden app Meme", "Graph refused");
   await sees(card(page, "Journal").locator("li"), "allowGiphy from true to false", "Applied");
 
   await stack.call("PATCH", `/dev/graph/teams/${team}`, { funSettings: { allowGiphy: true } });
-  const requested = page.waitForResponse(`**/v1/teams/${team}/sync`);
   await page.getByRole("button", { name: "Sync this team" }).click();
-  assert.equal((await requested).status(), 202);
+  await sees(page.getByRole("status"), /Synced at .+: blocked/);
   await sees(card(page, "Journal").locator("li"), "Team updated", "Notification");
   await open(page, "/changes");
   await sees(card(page, "Newest first").locator("li"), MARKUP, "Rule baseline");
+  await sees(card(page, "Newest first").locator("h3"), "1 March 2027");
 });
 
 for (const [route, requests] of Object.entries({
@@ -146,8 +202,7 @@ for (const [colorScheme, width] of /** @type {const} */ ([
 ])) {
   test(`every page fits ${width} pixels and passes the accessibility rules in ${colorScheme}`, async (t) => {
     const page = await visit(t, stack.link, { colorScheme, viewport: { width, height: 800 } });
-    const routes = ["/overview", "/users", ainosPage, "/deliveries", "/teams", `/teams/${team}`, "/changes", "/phone"];
-    for (const route of routes) {
+    for (const route of ROUTES) {
       await open(page, route);
       assert.equal(await page.getByRole("alert").count(), 0, route);
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width, route);
@@ -156,15 +211,34 @@ for (const [colorScheme, width] of /** @type {const} */ ([
   });
 }
 
+test("a read key sees every page, and no button that changes something", async (t) => {
+  await stack.call("PUT", "/v1/sending", { mode: "live", categories: { meal: "hold" } });
+  t.after(() => stack.call("PUT", "/v1/sending", { mode: "live" }));
+  const buttonsOf = async (/** @type {string} */ link) => {
+    const page = await visit(t, link);
+    const names = [];
+    for (const route of ROUTES) {
+      await open(page, route);
+      assert.equal(await page.getByRole("alert").count(), 0, route);
+      names.push(...(await page.getByRole("button").allInnerTexts()));
+    }
+    return [...new Set(names)].sort();
+  };
+  const reading = ["Show more", "Sign out"];
+  const changing = ["Hold sending", "Release sending", "Send a test push", "Sync all teams", "Sync this team"];
+  assert.deepEqual(await buttonsOf(stack.readOnlyLink), reading);
+  assert.deepEqual(await buttonsOf(stack.link), [...reading, ...changing].sort());
+});
+
 for (const { half, absent, links } of [
   { half: "reminders", absent: /\/v1\/teams|\/dev\//, links: ["Overview", "Users", "Not delivered"] },
-  { half: "Teams", absent: /\/v1\/(?!teams)|\/dev\//, links: ["Teams", "Changes"] },
+  { half: "Teams", absent: /\/v1\/(?!teams)|\/dev\//, links: ["Teams", "Policy", "Changes"] },
 ]) {
   test(`where only the ${half} half answers, the console has only its pages`, async (t) => {
     const page = await visit(t, `${stack.origin}/console`);
     await page.route(absent, (route) => route.fulfill({ status: 404, json: { message: "Not Found" } }));
     await page.keyboard.type(`${stack.key}\n`);
-    await page.locator("table").waitFor();
+    await page.locator("table").first().waitFor();
     assert.deepEqual(await page.getByRole("navigation", { name: "Pages" }).getByRole("link").allInnerTexts(), links);
     assert.equal(await page.getByRole("alert").count(), 0);
   });

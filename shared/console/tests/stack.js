@@ -24,13 +24,14 @@ export async function startStack(...options) {
   await once(child, "spawn");
   const closed = once(child, "close");
 
-  let link;
+  let link, readOnlyLink;
   for await (const line of createInterface(child.stdout)) {
-    link = /Console +(\S+)/.exec(line)?.[1];
-    if (link) break;
+    link ??= /Console +(\S+)/.exec(line)?.[1];
+    readOnlyLink = /Read-only +(\S+)/.exec(line)?.[1];
+    if (readOnlyLink) break;
   }
   child.stdout.resume();
-  assert(link, `tasan dev printed no link to the console:\n${log}`);
+  assert(link && readOnlyLink, `tasan dev printed no link to the console:\n${log}`);
   const { origin, hash } = new URL(link);
   const key = hash.replace("#key=", "");
 
@@ -47,7 +48,7 @@ export async function startStack(...options) {
     kill();
     await closed;
   };
-  return { link, origin, key, call, stop };
+  return { link, readOnlyLink, origin, key, call, stop };
 }
 
 /**

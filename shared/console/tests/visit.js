@@ -8,6 +8,7 @@ import { launchBrowser } from "./browser.js";
 
 export const MARKUP = `<img src=x onerror="alert(1)"><b>bold</b> &amp; co`;
 
+let skippedTo = 0;
 const browser = await launchBrowser();
 after(() => browser.close());
 
@@ -18,7 +19,8 @@ after(() => browser.close());
  * @param {BrowserContextOptions} [options]
  */
 export async function visit(test, url, options) {
-  const page = await browser.newPage({ timezoneId: "Europe/Helsinki", ...options });
+  const context = await browser.newContext({ timezoneId: "Europe/Helsinki", ...options });
+  const page = await context.newPage();
   /** @type {string[]} */
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
@@ -26,10 +28,10 @@ export async function visit(test, url, options) {
   page.on("request", (request) => {
     const { origin, pathname, search } = new URL(request.url());
     const isExpected = origin === new URL(url).origin && !pathname.endsWith("/x") && !search.includes("dev_");
-    if (!isExpected) faults.push(`requested ${request.url()}`);
+    if (!isExpected && !request.isNavigationRequest()) faults.push(`requested ${request.url()}`);
   });
   test.after(async () => {
-    await page.close();
+    await context.close();
     assert.deepEqual(faults, []);
   });
   await page.goto(url);
@@ -50,6 +52,12 @@ export async function open(page, route) {
 }
 
 /**
+ * Lets half a minute pass on the page, after which it refreshes.
+ * @param {Page} page
+ */
+export const passTime = (page) => page.clock.setSystemTime((skippedTo = Math.max(skippedTo, Date.now()) + 31_000));
+
+/**
  * Waits for one element that has all of the texts.
  * @param {Locator} candidates
  * @param {(string | RegExp)[]} texts
@@ -63,6 +71,27 @@ export function sees(candidates, ...texts) {
 
 /** @type {(page: Page, title: string) => Locator} */
 export const card = (page, title) => page.getByRole("region", { name: title, exact: true });
+
+/** @type {(page: Page, label: string) => Locator} The figure on one of the Overview's tiles. */
+export const tile = (page, label) => page.locator(".tiles .card", { hasText: new RegExp(`^${label}`) }).locator("b");
+
+/** @type {(page: Page, name: string) => Locator} */
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+/**
+ * Presses a button that asks first, and returns its question.
+ * @param {Page} page
+ * @param {string} name
+ * @param {"accept" | "dismiss"} answer
+ */
+export async function pressAndAnswer(page, name, answer) {
+  const asked = page.waitForEvent("dialog").then(async (dialog) => {
+    await dialog[answer]();
+    return dialog.message();
+  });
+  await button(page, name).click();
+  return asked;
+}
 
 /** @param {Page} page */
 export async function accessibilityFaults(page) {

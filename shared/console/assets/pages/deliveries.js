@@ -2,14 +2,15 @@
 import { path } from "../api.js";
 import { h } from "../dom.js";
 import { badge, card, empty, filter, heading, note, table, theirs } from "../parts/basics.js";
-import { pagedRegion } from "../parts/region.js";
-import { browserZone, dayAndClock, hoursAgo } from "../time.js";
+import { loadStats, loadWaiting } from "../parts/counts.js";
+import { pagedList } from "../parts/paged.js";
+import { browserZone, dayAndClock, lastHours } from "../time.js";
 import { explain, STATUSES } from "../words/deliveries.js";
 
 const UNSUCCESSFUL = /** @type {const} */ (["failed", "is_missed", "unknown", "pending", "skipped"]);
 
 /** @param {Delivery[]} deliveries */
-function list(deliveries) {
+function rows(deliveries) {
   if (!deliveries.length) return empty("No delivery matches in this period.");
   return table(deliveries, {
     Due: ({ due_at }) => h("time", { datetime: due_at, title: due_at }, dayAndClock(due_at)),
@@ -20,8 +21,23 @@ function list(deliveries) {
   });
 }
 
+/**
+ * Null if too many are waiting to count them.
+ * @param {(typeof UNSUCCESSFUL)[number][]} statuses
+ * @param {number} hours
+ */
+async function loadTotal(statuses, hours) {
+  const ended = statuses.filter((status) => status !== "pending");
+  const [{ stats }, waiting] = await Promise.all([
+    loadStats(hours),
+    statuses.includes("pending") ? loadWaiting(hours) : undefined,
+  ]);
+  if (waiting?.areMore) return null;
+  return ended.reduce((sum, status) => sum + stats.total[status], waiting?.deliveries.length ?? 0);
+}
+
 /** @param {Visit} visit */
-export default function deliveries({ query }) {
+export default function deliveries({ query, feeds }) {
   /** @type {[string, string][]} */
   const statuses = UNSUCCESSFUL.map((status) => [status, STATUSES[status].label]);
   const status = filter("Status", query, "status", [["", "All"], ...statuses]);
@@ -31,10 +47,18 @@ export default function deliveries({ query }) {
     ["168", "7 days"],
     ["720", "30 days"],
   ]);
-  const wanted = { status: status.value, from: hoursAgo(Number(period.value)), limit: 25 };
+  const hours = Number(period.value);
+  const list = pagedList(feeds, {
+    name: "the deliveries",
+    url: "/v1/deliveries",
+    size: 25,
+    query: () => ({ status: status.value, from: lastHours(hours).from }),
+  });
+  const chosen = UNSUCCESSFUL.filter((one) => !status.value || one === status.value);
+  const total = feeds.add("their total", () => loadTotal(chosen, hours));
   return [
     heading("Not delivered", `Every delivery that did not succeed, in ${browserZone()} time.`, period.element),
     status.element,
-    card("Newest first", pagedRegion("/v1/deliveries", wanted, list).element),
+    card("Newest first", list.view(rows, { total: () => total.value ?? undefined, uses: [total] })),
   ];
 }

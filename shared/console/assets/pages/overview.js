@@ -1,11 +1,16 @@
-/** @import { Child, Counts, Label, Sending, Stats, Tenant, Visit } from "../../types.js" */
+/** @import { Backlog, Child, Counts, Health, Label, Sending, Stats, Tenant, Visit } from "../../types.js" */
+/** @import { Feed } from "../feeds.js" */
+/** @import { Waiting } from "../parts/counts.js" */
 import { get, withQuery } from "../api.js";
-import { fill, h } from "../dom.js";
-import { badge, banner, card, counted, empty, filter, heading, note, table } from "../parts/basics.js";
+import { h } from "../dom.js";
+import { badge, banner, card, columns, counted, empty, filter, heading, note, table } from "../parts/basics.js";
 import { chart } from "../parts/chart.js";
-import { expoNotices, sendingNotices, teamsNotices } from "../parts/notices.js";
-import { region } from "../parts/region.js";
-import { browserZone, duration, HOUR, now } from "../time.js";
+import { atLeast, loadStats, loadWaiting } from "../parts/counts.js";
+import { teamsNotices } from "../parts/notices.js";
+import { backlogFacts, backlogNotices, healthNotices, providerEntries, waitingNotices } from "../parts/pipeline.js";
+import { live, region } from "../parts/region.js";
+import { holdAction, releaseAction, scopeOf, sendingNotices } from "../parts/sending.js";
+import { browserZone, duration } from "../time.js";
 import { STATUSES } from "../words/deliveries.js";
 
 const ENDINGS = /** @type {const} */ (["success", "skipped", "is_missed", "failed", "unknown"]);
@@ -30,23 +35,26 @@ function shareWithinASecond(/** @type {Counts} */ { lateness }) {
 }
 
 /**
- * @param {Counts} total
  * @param {string} hours
+ * @param {Counts} [total]
+ * @param {Waiting} [waiting]
  */
-function tiles(total, hours) {
+function tiles(hours, total, waiting) {
   /** @type {(label: string, value: Child, detail: string, status?: string) => Node} */
   const tile = (label, value, detail, status) => {
-    const content = [h("span", {}, label), h("b", {}, value), note(detail)];
+    const content = [h("span", {}, label), h("b", {}, value ?? "–"), note(detail)];
     const href = withQuery("#/deliveries", { status, hours });
     return status ? h("a", { class: "card", href }, content) : h("div", { class: "card" }, content);
   };
   return h(
     "div",
     { class: "tiles" },
-    tile("Sent", total.success, "accepted by Expo"),
-    tile("Within a second", shareWithinASecond(total), `mean lateness ${meanLateness(total)}`),
-    tile("Missed", total.is_missed, "too late, or no device", "is_missed"),
-    tile("Failed", total.failed, "refused or not rendered", "failed"),
+    tile("Sent", total?.success, "accepted by a provider"),
+    tile("Within a second", total && shareWithinASecond(total), `mean lateness ${total ? meanLateness(total) : "–"}`),
+    tile("Waiting", waiting && atLeast(waiting.deliveries.length, waiting), "due, and not yet sent", "pending"),
+    tile("Missed", total?.is_missed, "too late, or no device", "is_missed"),
+    tile("Failed", total?.failed, "refused by a provider", "failed"),
+    tile("In doubt", total?.unknown, "may have arrived", "unknown"),
   );
 }
 
@@ -80,7 +88,7 @@ function categories(stats) {
   const cells = { Category: (row) => row.name };
   for (const status of ENDINGS) cells[STATUSES[status].label] = (row) => row[status] || h("span", { class: "note" }, 0);
   const figures = table(rows, { ...cells, "Within a second": shareWithinASecond }, "figures");
-  return card("By category", h("div", { class: "scrolls", tabindex: 0 }, figures));
+  return rows.length ? h("div", { class: "scrolls", tabindex: 0 }, figures) : empty("No delivery has ended.");
 }
 
 /** @param {Tenant} tenant */
@@ -94,48 +102,67 @@ function teamsState(tenant) {
   ];
 }
 
-/** @param {number} hours */
-async function loadStats(hours) {
-  const first = (Math.floor(now() / HOUR) - hours + 1) * HOUR;
-  /** @type {Stats} */
-  const stats = await get("/v1/stats", { from: new Date(first).toISOString() });
-  return { stats, starts: Array.from({ length: hours }, (_, index) => first + index * HOUR) };
+/**
+ * @param {Awaited<ReturnType<typeof loadStats>>} counts
+ * @param {Waiting} [waiting]
+ */
+function history({ stats, starts }, waiting) {
+  if (Object.keys(stats.hours).length) return charts(stats, starts);
+  const text =
+    waiting?.deliveries.length === 0
+      ? "Nothing was due in this period. A user's page can send a test push."
+      : "No delivery has ended in this period.";
+  return card("Deliveries per hour", empty(text));
 }
 
 /** @param {Visit} visit */
-export default function overview({ query, reach }) {
+export default function overview({ query, reach, feeds }) {
   const period = filter("Period", query, "hours", [
     ["24", "24 hours"],
     ["72", "3 days"],
     ["168", "7 days"],
   ]);
-  const figures = region(
-    () => loadStats(Number(period.value)),
-    ({ stats, starts }) => [
-      tiles(stats.total, period.value),
-      Object.keys(stats.hours).length
-        ? [charts(stats, starts), categories(stats)]
-        : card("Deliveries per hour", empty("Nothing was due in this period. A user's page can send a test push.")),
-    ],
-  );
-  /** @type {<T>(url: string, draw: (data: T) => Child) => Node} */
-  const notices = (url, draw) => {
-    const { element } = region(() => get(url), draw);
-    element.classList.add("notices");
-    return element;
-  };
-  const mode = h("span", {});
-  const sendingState = (/** @type {Sending} */ sending) => {
-    const banners = sendingNotices(sending);
-    fill(mode, !banners.some(Boolean) && badge({ label: "Live mode", tone: "good" }));
-    return banners;
-  };
+  const counts = feeds.add("the counts", () => loadStats(Number(period.value)));
+  const waiting = feeds.add("what is waiting", () => loadWaiting(Number(period.value)));
+  /** @type {Feed<Health>} */
+  const health = feeds.add("the providers", () => get("/v1/health"));
+  /** @type {Feed<Backlog>} */
+  const backlog = feeds.add("the queues", () => get("/v1/queues"));
+  /** @type {Feed<Sending>} */
+  const sending = feeds.add("the sending mode", () => get("/v1/sending"));
+  /** @type {Feed<Tenant> | false} */
+  const tenant = reach.teams && feeds.add("the state of the Teams half", () => get("/v1/teams/status"));
+
+  /** @type {<T>(feed: Feed<T>, draw: (value: T) => Child) => Node} */
+  const notices = (feed, draw) => live([feed], () => feed.value && draw(feed.value));
+  const [hold, release] = reach.mayChange.reminders ? [holdAction(feeds), releaseAction(feeds)] : [];
+  const mode = notices(sending, (sending) => {
+    const scope = scopeOf(sending, "live");
+    const mark = scope === "" && badge({ label: "Live mode", tone: "good" });
+    return scope !== undefined && h("div", { class: "tools" }, mark, hold);
+  });
   const tools = h("div", { class: "tools" }, mode, period.element);
   return [
     heading("Overview", `Deliveries by the hour in which they were due, in ${browserZone()} time.`, tools),
-    notices("/v1/health", expoNotices),
-    notices("/v1/sending", sendingState),
-    reach.teams && notices("/v1/teams/status", teamsState),
-    figures.element,
+    notices(health, healthNotices),
+    notices(backlog, backlogNotices),
+    notices(waiting, (waiting) => waitingNotices(waiting, period.value)),
+    notices(sending, (sending) => sendingNotices(sending, release)),
+    tenant && notices(tenant, teamsState),
+    live([counts, waiting], () => tiles(period.value, counts.value?.stats.total, waiting.value)),
+    region(counts, (counts) => history(counts, waiting.value), waiting),
+    columns(
+      card(
+        "By category",
+        region(counts, ({ stats }) => categories(stats)),
+      ),
+      [
+        card(
+          "Providers",
+          region(health, (health) => providerEntries(health, waiting.value), waiting),
+        ),
+        card("Backlog", region(backlog, backlogFacts)),
+      ],
+    ),
   ];
 }

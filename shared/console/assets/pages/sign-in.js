@@ -1,5 +1,5 @@
-import { key } from "../api.js";
 import { h } from "../dom.js";
+import { key } from "../key.js";
 import { brand, note } from "../parts/basics.js";
 
 /**

@@ -1,53 +1,80 @@
-/** @import { Finding, Team, TeamEvent, Visit } from "../../types.js" */
+/** @import { Finding, Label, Team, TeamEvent, Visit } from "../../types.js" */
 /** @import { AppNames } from "../words/teams.js" */
 /** @import { Moment } from "../parts/timeline.js" */
-import { get, path, post } from "../api.js";
+import { change, get, messageOf, path } from "../api.js";
 import { fill, h } from "../dom.js";
-import { action, badge, banner, card, columns, counted, entries, facts, heading, theirs } from "../parts/basics.js";
-import { pagedRegion, region } from "../parts/region.js";
-import { changeMoment, loadAppNames } from "../parts/teams.js";
+import { action } from "../parts/action.js";
+import {
+  badge,
+  banner,
+  card,
+  columns,
+  counted,
+  empty,
+  entries,
+  facts,
+  heading,
+  note,
+  theirs,
+} from "../parts/basics.js";
+import { pagedList } from "../parts/paged.js";
+import { follow, live, region, unlessMissing } from "../parts/region.js";
+import { appNames, changeMoment, isTeamId } from "../parts/teams.js";
 import { timeline } from "../parts/timeline.js";
-import { browserZone, relative } from "../time.js";
-import { describeFinding, describeResource, OBSTACLES, TEAM_STATUSES } from "../words/teams.js";
+import { browserZone, clockWithSeconds, dayAndClock, now, relative } from "../time.js";
+import { appName, describeFinding, describeResource, NOT_COMPARED, OBSTACLES, TEAM_STATUSES } from "../words/teams.js";
+
+/** How long the page watches closely for a sync that was asked for. */
+const SYNC_WATCH_MS = 120_000;
 
 /**
  * @param {Finding} finding
- * @param {AppNames} apps
+ * @returns {Label}
  */
-function findingEntry(finding, apps) {
-  const { blocked, enforced, detail, rule } = finding;
-  return {
-    name: describeFinding(finding, apps),
-    mark: blocked ? TEAM_STATUSES.blocked : { ...TEAM_STATUSES.drifted, label: enforced ? "To correct" : "Reported" },
-    lines: [blocked && OBSTACLES[blocked], detail, rule && `Rule ${rule}`],
-  };
+function findingMark({ blocked, enforced, excused, kind }) {
+  if (excused) return { label: "Excused", tone: "quiet" };
+  if (blocked) return TEAM_STATUSES.blocked;
+  if (kind === "unreadable") return TEAM_STATUSES.unchecked;
+  return { ...TEAM_STATUSES.drifted, label: enforced ? "To correct" : "Reported" };
 }
 
 /**
  * @param {Team} team
  * @param {AppNames} apps
  */
-function details({ id, status, rules, policy_version, checked_at, apps: installed }, apps) {
+function findings({ status, findings }, apps) {
+  const listed = findings.map((finding) => ({
+    name: describeFinding(finding, apps),
+    mark: findingMark(finding),
+    lines: [
+      finding.excused && [`Until ${dayAndClock(finding.excused.until)}: `, theirs(finding.excused.reason)],
+      finding.blocked && OBSTACLES[finding.blocked],
+      finding.detail,
+      finding.rule && `Rule ${finding.rule}`,
+    ],
+  }));
+  const why = NOT_COMPARED[status];
+  if (!why) return entries(listed, "Nothing differs from the policy.");
+  return listed.length ? [note(why, " This is what was last seen."), entries(listed, "")] : empty(why);
+}
+
+/**
+ * @param {Team} team
+ * @param {AppNames} apps
+ */
+function details({ id, status, rules, policy_version, checked_at, apps: installed, owners, guests }, apps) {
   return facts({
     Status: badge(TEAM_STATUSES[status]),
-    Checked: checked_at && relative(checked_at),
-    Policy: policy_version ? `Version ${policy_version}` : "None",
+    Checked: checked_at ? relative(checked_at) : "Never",
+    Policy: policy_version
+      ? h("a", { href: `#/policy?version=${policy_version}` }, `Version ${policy_version}`)
+      : "None",
     Rules: rules.join(", ") || "None",
-    Apps: installed.map((app) => apps.get(app) ?? app).join(", ") || "None",
+    Apps: installed.map((app) => appName(app, apps)).join(", ") || (checked_at && "None"),
+    Owners: owners?.toLocaleString("en"),
+    Guests: guests?.toLocaleString("en"),
     Id: h("code", {}, id),
   });
-}
-
-/**
- * @param {Team} team
- * @param {AppNames} apps
- */
-function standing({ findings, retrying }, apps) {
-  const listed = findings.map((finding) => findingEntry(finding, apps));
-  return [
-    retrying && banner("warn", `Graph has failed ${counted(retrying.attempts, "time")}.`, retrying.error),
-    card("Findings", entries(listed, "Nothing differs from the policy.")),
-  ];
 }
 
 /**
@@ -64,35 +91,70 @@ function eventMoment(event, apps) {
   };
 }
 
+/**
+ * How a sync that was asked for has ended, if it has.
+ * @param {Team} team
+ * @param {string} requestedAt
+ */
+function syncEnding({ status, checked_at, retrying }, requestedAt) {
+  if (retrying) return h("span", { class: "error" }, "Graph is failing for this team. It is being tried again.");
+  if (!checked_at || Date.parse(checked_at) < Date.parse(requestedAt)) return undefined;
+  if (status === "unchecked") return undefined;
+  return `Synced at ${clockWithSeconds(checked_at)}: ${TEAM_STATUSES[status].label.toLowerCase()}.`;
+}
+
+/** @param {string} why */
+const noSuchTeam = (why) => card("No such team", empty([why, " ", h("a", { href: "#/teams" }, "See all teams")]));
+
 /** @param {Visit} visit */
-export default async function team({ id }) {
+export default async function team({ id, reach, feeds }) {
+  // Any other word could be one of the API's own routes.
+  if (!isTeamId(id)) return [heading(theirs(id)), noSuchTeam("A team's id is a GUID.")];
   const base = path`/v1/teams/${id}`;
-  /** @type {Promise<[Team, AppNames]>} */
-  const opening = Promise.all([get(base), loadAppNames()]);
-  const aside = h("div", {});
-  let loads = 0;
-  const state = region(
-    async () => (loads++ ? get(base) : (await opening)[0]),
-    async (/** @type {Team} */ team) => {
-      const [, apps] = await opening;
-      fill(aside, details(team, apps));
-      return standing(team, apps);
-    },
-  );
-  const journal = pagedRegion(`${base}/events`, { limit: 25 }, async (/** @type {TeamEvent[]} */ events) => {
-    const [, apps] = await opening;
-    const moments = events.map((event) => eventMoment(event, apps));
-    return timeline(moments, "No notification or change yet.");
-  });
+  /** @type {string | undefined} */
+  let requestedAt;
+  const isSyncing = (/** @type {Team} */ team) =>
+    requestedAt !== undefined && now() - Date.parse(requestedAt) < SYNC_WATCH_MS && !syncEnding(team, requestedAt);
+  const team = feeds.addSubject("the team", () => get(base), isSyncing);
+  const apps = appNames(feeds);
+  const journal = pagedList(feeds, { name: "the journal", url: `${base}/events`, size: 25 });
+
   const sync = action("Sync this team", async () => {
-    await post(`${base}/sync`);
-    state.hurry();
-    journal.hurry();
-    return "Sync requested.";
+    /** @type {{ requested_at: string }} */
+    const { requested_at } = await change("POST", `${base}/sync`);
+    requestedAt = requested_at;
+    journal.rewind();
+    feeds.hurry();
+    const lateness = () => (team.value && isSyncing(team.value) ? "Syncing." : "The sync has not ended yet.");
+    return live([team], () => (team.value && syncEnding(team.value, requested_at)) ?? lateness());
   });
-  const [{ name }] = await opening;
+  const trouble = () => {
+    const retrying = team.value?.retrying;
+    return retrying && banner("warn", `Graph has failed ${counted(retrying.attempts, "time")}.`, retrying.error);
+  };
+  const drawJournal = (/** @type {TeamEvent[]} */ events) => {
+    const moments = events.map((event) => eventMoment(event, apps.value));
+    return timeline(moments, "No notification or change yet.");
+  };
+  const content = columns(
+    [
+      live([team], trouble),
+      card(
+        "Findings",
+        region(team, (team) => findings(team, apps.value), apps),
+      ),
+      card("Journal", journal.view(drawJournal, { uses: [apps] })),
+    ],
+    card(
+      "Details",
+      region(team, (team) => details(team, apps.value), apps),
+    ),
+  );
+  const name = h("bdi", {});
+  follow([team], () => fill(name, team.value?.name || id));
+  await team.firstAttempt;
   return [
-    heading(theirs(name || id), `Times are in ${browserZone()}.`, sync),
-    columns([state.element, card("Journal", journal.element)], card("Details", aside)),
+    heading(name, `Times are in ${browserZone()}.`, reach.mayChange.teams && sync),
+    unlessMissing(team, content, () => noSuchTeam(`The stack says: ${messageOf(team.error)}`)),
   ];
 }

@@ -1,97 +1,36 @@
 /** @import { Category, Delivery, Device, Listing, Reminder, Upcoming, User, Visit } from "../../types.js" */
-import { get, getAll, path, post, Refusal } from "../api.js";
-import { h } from "../dom.js";
-import { action, banner, card, columns, empty, entries, facts, heading, note, theirs } from "../parts/basics.js";
-import { pagedRegion, region } from "../parts/region.js";
+/** @import { Feed, Feeds } from "../feeds.js" */
+/** @import { Context } from "../parts/user-lists.js" */
+import { canBeId, change, get, getAll, messageOf, newId, path } from "../api.js";
+import { button, fill, h } from "../dom.js";
+import { Signal } from "../feeds.js";
+import { action } from "../parts/action.js";
+import { banner, card, columns, empty, entries, facts, heading, note, theirs } from "../parts/basics.js";
+import { pagedList } from "../parts/paged.js";
+import { follow, live, region, unlessMissing } from "../parts/region.js";
 import { timeline } from "../parts/timeline.js";
-import { clock, dayAndClock, now, relative, usableZone, weekday } from "../time.js";
-import { because, explain, INACTIVE, OVERDUE_MS, REACTIONS, remedy, STATUSES } from "../words/deliveries.js";
-import { describeSchedule } from "../words/schedule.js";
+import { deliveryMoment, deviceEntry, reminderEntry, scheduledEntry, upcomingEntry } from "../parts/user-lists.js";
+import { now, usableZone, zoneName } from "../time.js";
+import { OVERDUE_MS } from "../words/deliveries.js";
 
-const PLATFORMS = { ios: "iOS", android: "Android" };
+const SCHEDULED_SHOWN = 3;
+/** The page knows the stack's clock only this well. */
+const CLOCK_ERROR_MS = 5000;
+/** Built in, so it can be offered before the categories have come. */
+const TEST_CATEGORY = "custom";
 
-/** @typedef {{ zone: string, reminders: Reminder[] }} Context */
+/** @param {Delivery} delivery */
+const isAhead = ({ status, due_at }) =>
+  ["pending", "skipped"].includes(status) && Date.parse(due_at) > now() + CLOCK_ERROR_MS;
 
-/**
- * A delivery keeps no text, so it goes by its reminder's present title.
- * @param {string | null | undefined} id
- * @param {Context} context
- */
-function titleOf(id, { reminders }) {
-  const reminder = reminders.find((reminder) => reminder.id === id);
-  return theirs(reminder?.title || reminder?.body || id || "One-off notification");
-}
-
-/**
- * @param {Delivery} delivery
- * @param {Context} context
- */
-function deliveryMoment(delivery, context) {
-  const { category, parent, attempts, devices, response, responded_at } = delivery;
-  const details = [
-    category,
-    parent && "a snooze or repeat",
-    attempts > 1 && `${attempts} attempts`,
-    response && responded_at && `${REACTIONS[response]} at ${clock(responded_at, context.zone)}`,
-  ];
-  const perDevice = devices.map(({ id, status, reason }) => [
-    h("code", {}, id),
-    ` ${STATUSES[status].label.toLowerCase()}${reason ? ` ${because(reason)}` : ""}`,
-  ]);
-  const devicesDiffer = devices.some(
-    ({ status, reason }) => status !== delivery.status || reason !== devices[0]?.reason,
-  );
-  return {
-    at: delivery.due_at,
-    name: titleOf(delivery.reminder, context),
-    mark: STATUSES[delivery.status],
-    text: [explain(delivery, context.zone), " ", remedy(delivery)],
-    lines: [...(devicesDiffer ? perDevice : []), details.filter(Boolean).join(" · ")],
-  };
-}
-
-/**
- * @param {Upcoming} upcoming
- * @param {Context} context
- */
-function upcomingEntry({ reminder, at, suppressed_by, deferred_to }, context) {
-  const isHeld = suppressed_by === "hold";
-  const waits = isHeld || deferred_to;
-  return {
-    name: titleOf(reminder, context),
-    mark: waits
-      ? { ...STATUSES.pending, label: "Will wait" }
-      : Boolean(suppressed_by) && { ...STATUSES.skipped, label: "Will skip" },
-    lines: [
-      `${weekday(at, context.zone)} ${dayAndClock(at, context.zone)} · ${relative(at)}`,
-      suppressed_by && `${isHeld ? "Held" : "Left out"} ${because(suppressed_by)}.`,
-      deferred_to && `Waits for quiet hours to end at ${clock(deferred_to, context.zone)}.`,
-    ],
-  };
-}
-
-/** @param {Device} device */
-function deviceEntry({ id, active, reason, platform, registered_at }) {
-  return {
-    name: platform ? PLATFORMS[platform] : "Device",
-    mark: active ? { ...STATUSES.success, label: "Active" } : { ...STATUSES.is_missed, label: "Inactive" },
-    lines: [h("code", {}, id), reason ? INACTIVE[reason] : `Registered ${relative(registered_at)}`],
-  };
-}
-
-/**
- * @param {Reminder} reminder
- * @param {Context} context
- */
-function reminderEntry({ id, category, schedule, enabled }, context) {
-  const mark = enabled === false && { ...STATUSES.skipped, label: "Off" };
-  return { name: titleOf(id, context), mark, lines: [`${describeSchedule(schedule)} · ${category}`] };
-}
+/** @param {Delivery} delivery */
+const isLeaving = ({ status, reason, due_at }) =>
+  status === "pending" && !reason && Math.abs(now() - Date.parse(due_at)) < OVERDUE_MS;
 
 /** @param {User} user */
 function preferences({ time_zone, locale, paused, muted, quiet_hours: quiet, discreet, follow_device }) {
   return facts({
-    "Time zone": [time_zone, follow_device && note("follows the device")],
+    "Time zone": [zoneName(time_zone), follow_device && note("follows the device")],
     Language: locale,
     "Quiet hours": quiet ? `${quiet.from} to ${quiet.to}` : "None",
     Muted: muted?.join(", ") || "Nothing",
@@ -100,88 +39,134 @@ function preferences({ time_zone, locale, paused, muted, quiet_hours: quiet, dis
   });
 }
 
+/** @param {User} [user] */
+function zoneLine(user) {
+  if (!user) return "Times are in UTC.";
+  const name = zoneName(user.time_zone);
+  return usableZone(user.time_zone) ? `Times are in ${name}.` : `Times are in UTC: this browser does not know ${name}.`;
+}
+
 /**
- * @param {string} base
- * @param {Category[]} categories
- * @param {() => unknown} onQueued
+ * @param {User} [user]
+ * @param {Device[]} [devices]
  */
-function testPush(base, categories, onQueued) {
-  const options = categories.map(({ name }) => h("option", { selected: name === "custom" }, name));
-  const category = h("select", {}, options);
-  const send = async () => {
-    const text = { title: "Test push", body: "Notifications reach this device." };
-    await post(`${base}/notifications`, { category: category.value, ...text });
-    onQueued();
-    return "Queued. The timeline shows how it goes.";
-  };
-  return action("Send a test push", send, h("label", { class: "choice" }, "Category", category));
-}
-
-/** @param {Delivery} delivery */
-const isLeaving = ({ status, reason, due_at }) =>
-  status === "pending" && !reason && Math.abs(now() - Date.parse(due_at)) < OVERDUE_MS;
-
-/** @param {string} base */
-async function loadContext(base) {
-  /** @type {[User, Reminder[], Category[]]} */
-  const [user, reminders, categories] = await Promise.all([
-    get(base),
-    getAll(`${base}/reminders`),
-    getAll("/v1/categories"),
-  ]);
-  return { user, zone: usableZone(user.time_zone), reminders, categories };
-}
-
-/** @param {string} id */
-async function knownUser(id) {
-  const base = path`/v1/users/${id}`;
-  const loading = loadContext(base);
-  const history = pagedRegion(
-    `${base}/deliveries`,
-    { limit: 20 },
-    async (/** @type {Delivery[]} */ deliveries) => {
-      const context = await loading;
-      const moments = deliveries.map((delivery) => deliveryMoment(delivery, context));
-      return timeline(moments, "Nothing has been due for this user yet.", context.zone);
-    },
-    (deliveries) => deliveries.some(isLeaving),
-  );
-  const devices = region(
-    () => getAll(`${base}/devices`),
-    (/** @type {Device[]} */ devices) => entries(devices.map(deviceEntry), "No device, so nothing can be delivered."),
-  );
-  const coming = region(
-    () => get(`${base}/upcoming`, { limit: 5 }),
-    async (/** @type {Listing<Upcoming>} */ { items }) => {
-      const context = await loading;
-      const listed = items.map((item) => upcomingEntry(item, context));
-      return entries(listed, "No reminder is coming.");
-    },
-  );
-  const context = await loading;
-  const { user, reminders, categories } = context;
-  const saved = reminders.map((reminder) => reminderEntry(reminder, context));
-  const push = testPush(base, categories, () => [history.hurry(), devices.hurry()]);
+function warnings(user, devices) {
+  const mend = "The user needs to open the app, sign in and allow notifications.";
   return [
-    heading(theirs(id), `Times are in ${context.zone}.`, push),
-    user.paused && banner("warn", "This user has paused their reminders.", "Only categories that ignore it are sent."),
-    columns(card("Timeline", history.element), [
-      card("Devices", devices.element),
-      card("Coming up", coming.element),
-      card("Preferences", preferences(user)),
-      card("Reminders", entries(saved, "No reminders.")),
-    ]),
+    devices?.every(({ active }) => !active) && banner("bad", "No active device, so nothing reaches this user.", mend),
+    user?.paused && banner("warn", "This user has paused their reminders.", "Only categories that ignore it are sent."),
   ];
 }
 
+/**
+ * @param {Feeds} feeds
+ * @param {string} base
+ * @param {() => unknown} onQueued
+ */
+function testPush(feeds, base, onQueued) {
+  /** @type {Feed<Category[]>} */
+  const categories = feeds.add("the categories", () => getAll("/v1/categories"));
+  const choice = h("select", {}, h("option", {}, TEST_CATEGORY));
+  categories.listen(() => {
+    const listed = [...choice.options].map(({ value }) => value);
+    const fresh = categories.value?.filter(({ name }) => !listed.includes(name));
+    choice.append(...(fresh ?? []).map(({ name }) => h("option", {}, name)));
+  });
+  // It changes only once a push is queued, so another try after a lost answer sends no second one.
+  let attempt = newId();
+  const send = async () => {
+    const push = { category: choice.value, title: "Test push", body: "Notifications reach this device.", test: true };
+    await change("POST", `${base}/notifications`, push, { "idempotency-key": `${attempt}-${choice.value}` });
+    attempt = newId();
+    onQueued();
+    return "Queued. The timeline shows how it goes.";
+  };
+  return action("Send a test push", send, { choices: h("label", { class: "choice" }, "Category", choice) });
+}
+
+/**
+ * @param {Delivery[]} scheduled soonest first
+ * @param {Signal<boolean>} showsAll
+ * @param {Context} context
+ */
+function scheduledList(scheduled, showsAll, context) {
+  const shown = showsAll.value ? scheduled : scheduled.slice(0, SCHEDULED_SHOWN);
+  const toggle = button(showsAll.value ? "Show fewer" : `Show all ${scheduled.length}`, () =>
+    showsAll.set(!showsAll.value),
+  );
+  const listed = shown.map((delivery) => scheduledEntry(delivery, context));
+  return [
+    h("h3", {}, "Scheduled once"),
+    entries(listed, ""),
+    scheduled.length > SCHEDULED_SHOWN && h("div", { class: "more" }, toggle),
+  ];
+}
+
+/** @param {string} why */
+const noSuchUser = (why) => card("No such user", empty([why, " ", h("a", { href: "#/users" }, "See all users")]));
+
 /** @param {Visit} visit */
-export default async function user({ id }) {
-  try {
-    return await knownUser(id);
-  } catch (error) {
-    if (!(error instanceof Refusal && [400, 404, 422].includes(error.status))) throw error;
-    const why = error.status === 404 ? "Ids must match exactly, also in case." : `${error.message}.`;
-    const back = h("a", { href: "#/users" }, "Search again");
-    return [heading(theirs(id)), card("No such user", empty([why, " ", back]))];
-  }
+export default function user({ id, reach, feeds }) {
+  if (!canBeId(id)) return [heading(theirs(id)), noSuchUser("A user id has none of / \\ ? %, and is more than dots.")];
+  const base = path`/v1/users/${id}`;
+  /** @type {Feed<User>} */
+  const user = feeds.addSubject("the user", () => get(base));
+  /** @type {Feed<Reminder[]>} */
+  const reminders = feeds.add("the reminders", () => getAll(`${base}/reminders`));
+  /** @type {Feed<Device[]>} */
+  const devices = feeds.add("the devices", () => getAll(`${base}/devices`));
+  /** @type {Feed<Listing<Upcoming>>} */
+  const upcoming = feeds.add("what is coming", () => get(`${base}/upcoming`, { limit: 5 }));
+  const history = pagedList(feeds, {
+    name: "the timeline",
+    url: `${base}/deliveries`,
+    size: 20,
+    isAside: isAhead,
+    isBusy: (deliveries) => deliveries.some(isLeaving),
+  });
+  const context = () => ({
+    zone: usableZone(user.value?.time_zone ?? "UTC") ?? "UTC",
+    reminders: reminders.value ?? [],
+  });
+
+  const drawTimeline = (/** @type {Delivery[]} */ deliveries) => {
+    const moments = deliveries.map((delivery) => deliveryMoment(delivery, deliveries, context()));
+    return timeline(moments, "Nothing has been due for this user yet.", context().zone);
+  };
+  const showsAll = new Signal(false);
+  const drawComing = (/** @type {Listing<Upcoming>} */ { items }) => {
+    const isListed = (/** @type {Delivery} */ { id }) => items.some(({ delivery }) => delivery === id);
+    const scheduled = history.feed.value?.aside.filter((delivery) => !isListed(delivery)).reverse() ?? [];
+    const listed = items.map((item) => upcomingEntry(item, context()));
+    return [
+      (listed.length > 0 || scheduled.length === 0) && entries(listed, "No reminder is coming."),
+      scheduled.length > 0 && scheduledList(scheduled, showsAll, context()),
+    ];
+  };
+  const drawReminders = (/** @type {Reminder[]} */ all) =>
+    entries(
+      all.map((one) => reminderEntry(one, context())),
+      "No reminders.",
+    );
+  const content = [
+    live([user, devices], () => warnings(user.value, devices.value)),
+    columns(card("Timeline", history.view(drawTimeline, { uses: [user, reminders] })), [
+      card(
+        "Devices",
+        region(devices, (all) => entries(all.map(deviceEntry), "No devices.")),
+      ),
+      card("Coming up", region(upcoming, drawComing, user, reminders, history.feed, showsAll)),
+      card("Preferences", region(user, preferences)),
+      card("Reminders", region(reminders, drawReminders)),
+    ]),
+  ];
+
+  const push = reach.mayChange.reminders && testPush(feeds, base, () => [history.rewind(), feeds.hurry()]);
+  const subtitle = h("span", {});
+  follow([user], () => {
+    fill(subtitle, !user.isMissing && zoneLine(user.value));
+    if (push) push.hidden = user.isMissing;
+  });
+  const why = () => (user.status === 404 ? "Ids must match exactly, also in case." : messageOf(user.error));
+  return [heading(theirs(id), subtitle, push), unlessMissing(user, content, () => noSuchUser(why()))];
 }

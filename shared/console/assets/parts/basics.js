@@ -1,7 +1,7 @@
 // The small pieces that pages are made of.
 /** @import { Child, Label, Tone } from "../../types.js" */
 import { messageOf, withQuery } from "../api.js";
-import { button, fill, h } from "../dom.js";
+import { button, h } from "../dom.js";
 
 export const brand = () => h("div", { class: "brand" }, h("img", { src: "/console/icon.svg", alt: "" }), "tasan");
 export const empty = (/** @type {Child} */ text) => h("p", { class: "empty" }, text);
@@ -95,7 +95,7 @@ export function entries(items, whenEmpty) {
  */
 export function table(items, cells, kind = "records") {
   const titles = Object.keys(cells).map((title) => h("th", { scope: "col" }, title));
-  const row = (/** @type {T} */ item) => Object.values(cells).map((cell) => h("td", {}, cell(item)));
+  const row = (/** @type {T} */ item) => Object.values(cells).map((cell) => h("td", {}, h("div", {}, cell(item))));
   const rows = items.map((item) => h("tr", {}, row(item)));
   return h("table", { class: kind }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, rows));
 }
@@ -115,23 +115,4 @@ export function filter(title, query, name, options) {
     return h("a", { href, "aria-current": option === chosen && "true" }, option[1]);
   });
   return { value: chosen?.[0] ?? "", element: h("nav", { class: "filter", "aria-label": title }, links) };
-}
-
-/**
- * A button that does one thing at a time and says how it went.
- * @param {string} label
- * @param {() => Promise<string>} work
- * @param {Child} [options]
- */
-export function action(label, work, options) {
-  const outcome = h("span", { role: "status" });
-  const run = async () => {
-    // Not `disabled`, which would take the keyboard's focus away.
-    if (trigger.ariaDisabled) return;
-    trigger.ariaDisabled = "true";
-    fill(outcome, await work().catch((error) => h("span", { class: "error" }, messageOf(error))));
-    trigger.ariaDisabled = null;
-  };
-  const trigger = button(label, run, { class: "primary" });
-  return h("div", { class: "action" }, outcome, options, trigger);
 }

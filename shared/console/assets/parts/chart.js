@@ -30,7 +30,7 @@ function grid(/** @type {number} */ step) {
 }
 
 function timeAxis(/** @type {Bar[]} */ bars) {
-  const every = bars.length > 24 ? 24 : 6;
+  const every = bars.length > 48 ? 24 : 6;
   return bars.map(({ start }, index) => {
     const place = { x: percent((index + 0.5) / bars.length), y: HEIGHT + 19, "text-anchor": "middle" };
     return new Date(start).getHours() % every === 0 && svg("text", place, (every === 24 ? weekday : clock)(start));

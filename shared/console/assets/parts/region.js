@@ -1,110 +1,68 @@
-// Parts of a page that load themselves, fail by themselves and stay up to date.
-/** @import { Child, Listing, Query } from "../../types.js" */
-import { get } from "../api.js";
-import { button, fill, h } from "../dom.js";
-import { failure } from "./basics.js";
-
-const CALM_MS = 30_000;
-const BUSY_MS = 1000;
-/** How long a region watches closely after the operator has started something. */
-const HURRY_MS = 6000;
+// Parts of a page that follow its data.
+/** @import { Child } from "../../types.js" */
+/** @import { Feed, Signal } from "../feeds.js" */
+import { h, redraw } from "../dom.js";
+import { empty } from "./basics.js";
 
 /**
- * @param {HTMLElement} element
- * @param {Child} content
+ * Calls `update` once the signals have all settled, and again whenever what they hold has changed.
+ * @param {Signal<unknown>[]} signals
+ * @param {() => void} update
  */
-function redraw(element, content) {
-  const stops = () => [...element.querySelectorAll("a, button, [tabindex]")];
-  const focused = stops().findIndex((stop) => stop === document.activeElement);
-  fill(element, content);
-  const stop = focused >= 0 && (stops()[focused] ?? stops().at(-1));
-  if (stop instanceof HTMLElement) stop.focus({ preventScroll: true });
+export function follow(signals, update) {
+  let shown = "";
+  const check = () => {
+    if (!signals.every((signal) => signal.isSettled)) return;
+    // The minute is part of it so that "5 minutes ago" stays true. The stack's clock is not, as it always differs.
+    const held = signals.map(({ value, error }) => [value, Boolean(error)]);
+    const state = JSON.stringify([held, new Date().getMinutes()], (name, value) => (name === "now" ? "" : value));
+    if (state !== shown) update();
+    shown = state;
+  };
+  for (const signal of signals) signal.listen(check);
+  check();
 }
 
 /**
- * It starts to load at once, so `draw` may wait for what else the page is loading.
- * @template T
- * @param {() => Promise<T>} load
- * @param {(data: T) => Child | Promise<Child>} draw
- * @param {(data: T) => boolean} [isBusy] whether the data is about to change
+ * Content that does without the signals that could not be loaded, and takes no room while it is empty.
+ * @param {Signal<unknown>[]} signals
+ * @param {() => Child} draw
  */
-export function region(load, draw, isBusy) {
+export function live(signals, draw) {
   const element = h("div", { class: "region", "aria-busy": "true" });
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  let timer;
-  let [shown, loads, hurryUntil] = ["", 0, 0];
-
-  async function refresh() {
-    clearTimeout(timer);
-    const thisLoad = ++loads;
-    let wait = CALM_MS;
-    try {
-      const data = await load();
-      if (thisLoad !== loads) return;
-      // The minute is part of it so that "5 minutes ago" stays true.
-      const state = JSON.stringify([data, new Date().getMinutes()]);
-      if (state !== shown) {
-        const content = await draw(data);
-        if (thisLoad !== loads) return;
-        redraw(element, content);
-      }
-      shown = state;
-      if (Date.now() < hurryUntil || isBusy?.(data)) wait = BUSY_MS;
-    } catch (error) {
-      if (thisLoad !== loads) return;
-      shown = "";
-      redraw(element, failure(error, refresh));
-    }
+  follow(signals, () => {
+    redraw(element, draw);
     element.ariaBusy = null;
-    timer = setTimeout(whenSeen, wait);
-  }
-
-  function whenSeen() {
-    if (!element.isConnected) return;
-    if (document.hidden) timer = setTimeout(whenSeen, BUSY_MS);
-    else refresh();
-  }
-
-  function hurry() {
-    hurryUntil = Date.now() + HURRY_MS;
-    return refresh();
-  }
-
-  refresh();
-  return { element, refresh, hurry };
+  });
+  return element;
 }
 
 /**
- * A list that grows a page at a time. Once it has grown it stands still, so that rows do not move under the reader.
+ * Content that needs one feed, and is better with some others.
  * @template T
- * @param {string} url
- * @param {Query} query
- * @param {(items: T[]) => Child | Promise<Child>} draw
- * @param {(items: T[]) => boolean} [isBusy]
+ * @param {Signal<T | undefined>} feed
+ * @param {(value: T) => Child} draw
+ * @param {Signal<unknown>[]} others
  */
-export function pagedRegion(url, query, draw, isBusy) {
-  /** @type {Listing<T>[]} */
-  let pages = [];
-  let wanted = 1;
+export function region(feed, draw, ...others) {
+  const element = live([feed, ...others], () => (feed.value === undefined ? empty("Not loaded.") : draw(feed.value)));
+  element.classList.add("awaited");
+  return element;
+}
 
-  async function load() {
-    const known = wanted > 1 ? pages : [];
-    if (known.length < wanted) pages = [...known, await get(url, { ...query, cursor: known.at(-1)?.next })];
-    return { items: pages.flatMap((page) => page.items), hasMore: Boolean(pages.at(-1)?.next) };
-  }
-
-  /** @param {number} count */
-  function want(count) {
-    wanted = count;
-    return list;
-  }
-
-  const more = () => button("Show more", () => want(pages.length + 1).refresh(), { class: "more" });
-  /** @type {ReturnType<typeof region>} */
-  const list = region(
-    load,
-    async ({ items, hasMore }) => [await draw(items), hasMore && more()],
-    ({ items }) => isBusy?.(items) ?? false,
-  );
-  return { element: list.element, hurry: () => want(1).hurry() };
+/**
+ * The content, or something else while the subject does not exist.
+ * @param {Feed<unknown>} subject
+ * @param {Child} content
+ * @param {() => Child} instead
+ */
+export function unlessMissing(subject, content, instead) {
+  const element = h("div", { class: "region" });
+  /** @type {boolean | undefined} */
+  let wasMissing;
+  follow([subject], () => {
+    if (subject.isMissing !== wasMissing) redraw(element, subject.isMissing ? instead : () => content);
+    wasMissing = subject.isMissing;
+  });
+  return element;
 }

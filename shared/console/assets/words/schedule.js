@@ -1,5 +1,6 @@
 // A reminder's schedule in words.
 /** @import { Reminder } from "../../types.js" */
+import { zoneName } from "../time.js";
 
 const capitalised = (/** @type {string} */ word) => word.charAt(0).toUpperCase() + word.slice(1);
 const ordinal = (/** @type {number} */ nth) => ["1st", "2nd", "3rd"][nth - 1] ?? (nth < 0 ? "last" : `${nth}th`);
@@ -23,7 +24,7 @@ export function describeSchedule(schedule) {
     start && `from ${start}`,
     end && `until ${end}`,
     except?.length && `except ${except.join(", ")}`,
-    time_zone && `${time_zone} time`,
+    time_zone && `${zoneName(time_zone)} time`,
   ];
   return parts.filter(Boolean).join(" · ");
 }
