@@ -82,6 +82,14 @@ impl Zone {
         self.checked_instant(local).unwrap_or(if local.year() < 0 { Timestamp::MIN } else { Timestamp::MAX })
     }
 
+    /// The furthest that the clock has come by `at`. While an hour repeats, that is the end of the hour.
+    pub fn reached(&self, at: Timestamp) -> DateTime {
+        let change = self.rules.preceding(at.checked_add(SECOND).unwrap_or(at)).next().map(|it| it.timestamp());
+        let before_change =
+            |change: Timestamp| Some(self.rules.to_offset(change.checked_sub(SECOND).ok()?).to_datetime(change));
+        change.and_then(before_change).into_iter().fold(self.local(at), Ord::max)
+    }
+
     /// Every local time whose [`instant`](Self::instant) is `at`, earliest first: usually one, none while an hour
     /// repeats, and two just after a gap.
     pub fn locals_at(&self, at: Timestamp) -> Vec<DateTime> {

@@ -20,8 +20,8 @@ pub(crate) fn related_to(delivery: &Delivery, user: &User, at: Timestamp) -> BTr
     let mut related = BTreeSet::from_iter(same_dose(user, delivery.dose()));
     if let Some((origin, (name, reminder))) = delivery.origin.as_ref().zip(user.reminder_of(delivery.dose())) {
         let zone = reminder.zone(user.zone());
-        // After a journey west, the clock has been further than it is now.
-        let reached = user.left.iter().map(|(left, _)| left.local(at)).fold(zone.local(at), Ord::max);
+        // After a journey west, the clock may have been further than it is now.
+        let reached = user.left.iter().map(|(left, _)| left.reached(at)).fold(zone.reached(at), Ord::max);
         let schedules = reminder.earlier.iter().map(|(schedule, _)| schedule).chain([&reminder.spec.schedule]);
         let later = schedules.flat_map(|schedule| {
             let since = schedule.occurrences(zone, zone.instant(origin.stamp()));

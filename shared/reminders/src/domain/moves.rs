@@ -76,11 +76,15 @@ impl Moves {
 /// The added times that the removed dose at `from` may have moved to, nearest first. They are at most half-way to
 /// the old schedule's next dose on that side.
 fn destinations(from: DateTime, old: Timetable, new: Timetable, now: Timestamp) -> Vec<DateTime> {
+    let has_passed = old.zone.instant(from) < now;
+    // The user edits times of day, so a change of the clocks must not bring them nearer or put them further apart.
+    let utc = Zone::utc();
+    let [old, new] = [old, new].map(|it| if old.zone == new.zone { Timetable { zone: &utc, ..it } } else { it });
     let at = old.zone.instant(from);
     let gap_before = old.before(at, 1).first().map(|previous| at.duration_since(previous.at));
     let gap_after = old.from(at).find(|next| next.at > at).map(|next| next.at.duration_since(at));
     // A single time has no gap. Once it has passed, setting it hours ahead asks for the next dose.
-    let no_gap = SignedDuration::from_hours(if at < now { 2 } else { 24 });
+    let no_gap = SignedDuration::from_hours(if has_passed { 2 } else { 24 });
     let earliest = at - gap_before.or(gap_after).unwrap_or(no_gap) / 2;
     let latest = at + gap_after.or(gap_before).unwrap_or(no_gap) / 2;
     let within_reach = new.from(earliest).take_while(|next| next.at <= latest);

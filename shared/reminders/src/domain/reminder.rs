@@ -256,7 +256,7 @@ impl Reminder {
         if self.spec.schedule.pinned_zone().is_none() {
             let earlier = self.earlier.iter_mut().map(|(_, since)| since);
             for since in [&mut self.since].into_iter().chain(earlier) {
-                *since = to.instant(from.local(*since)).min(*since);
+                *since = to.instant(from.reached(*since)).min(*since);
             }
         }
     }
