@@ -21,6 +21,8 @@ pub struct Rate {
     pub window: Duration,
     /// The part of `units` that the normal lane leaves free.
     pub spare: u32,
+    /// A backlog's share of each window leaves evenly over this long. What is left of the window makes up for hitches.
+    pub spread: Duration,
 }
 
 /// All but the urgent lane share one log, and differ only in [`Pacer::take_turn`].
@@ -73,7 +75,9 @@ impl Log {
         let in_turn = self.normal.last().map_or(earliest, |last| last.0.max(earliest));
         // A backlog goes out evenly, so that few requests are in flight when something breaks.
         let spaced = match self.normal.last() {
-            Some(&(at, taken)) if self.backlog => at + window * i64::from(taken) / i64::from(share),
+            Some(&(at, taken)) if self.backlog => {
+                at + rate.spread.as_millis() as i64 * i64::from(taken) / i64::from(share)
+            }
             _ => in_turn,
         };
         let room = room_from(&self.normal, units, share, window).max(room_from(&all, units, rate.units, window));
@@ -215,7 +219,8 @@ mod tests {
     use super::*;
     use crate::random;
 
-    const RATE: Rate = Rate { units: 600, window: Duration::from_secs(1), spare: 12 };
+    const SECOND: Duration = Duration::from_secs(1);
+    const RATE: Rate = Rate { units: 600, window: SECOND, spare: 12, spread: SECOND };
 
     #[test]
     fn no_window_holds_more_than_the_normal_share() {

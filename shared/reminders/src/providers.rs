@@ -57,7 +57,12 @@ pub(crate) struct Turn {
 impl Client {
     fn new(provider: Provider, platform: &Platform, config: &Config) -> Self {
         let channel = tasan_push::channel(provider, &config.urls, platform.transport.clone(), platform.clock.clone());
-        let rate = config.rate(provider).map(|units| Rate { units, window: WINDOW, spare: units / 50 });
+        let rate = config.rate(provider).map(|units| Rate {
+            units,
+            window: WINDOW,
+            spare: units / 50,
+            spread: WINDOW * 2 / 3,
+        });
         let most = channel.limits().pushes_per_send;
         let share = rate.map_or(most, |rate| (rate.units - rate.spare) as usize);
         Self {

@@ -40,7 +40,7 @@ struct GraphPacers {
 
 impl Pacers {
     pub fn new(platform: &Platform, rate: u32) -> Self {
-        let pacer = |name, units, window| Pacer::new(platform, name, Rate { units, window, spare: 0 });
+        let pacer = |name, units, window| Pacer::new(platform, name, Rate { units, window, spare: 0, spread: window });
         let sustained = |share: u32| (rate.saturating_mul(5) / 6 / share).max(1);
         let graph = (rate > 0).then(|| GraphPacers {
             calls: pacer("graph", sustained(1), WINDOW),
