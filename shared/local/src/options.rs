@@ -38,6 +38,7 @@ pub struct Options {
     pub receipt_delay: Duration,
     /// As the template's `SentUntil`.
     pub sent_until: Option<Timestamp>,
+    pub jobs_per_slice: usize,
     /// The Entra app. The fake Graph takes the defaults.
     pub tenant_id: String,
     pub client_id: String,
@@ -75,6 +76,7 @@ impl Default for Options {
             graph_rate: tasan_teams::Config::default().graph_rate,
             receipt_delay: reminders.receipt_delay,
             sent_until: None,
+            jobs_per_slice: reminders.jobs_per_slice,
             tenant_id: tasan_fake_graph::TENANT_ID.into(),
             client_id: "dummy".into(),
             oidc: None,

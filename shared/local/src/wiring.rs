@@ -80,6 +80,7 @@ fn reminders_config(options: &Options) -> tasan_reminders::Config {
         fcm_rate: options.fcm_rate,
         receipt_delay: options.receipt_delay,
         sent_until: options.sent_until,
+        jobs_per_slice: options.jobs_per_slice,
     }
 }
 

@@ -7,6 +7,8 @@ use tasan_platform::{
 };
 use tasan_push::{Provider, Urls};
 
+use crate::queue::JOBS_PER_PAGE;
+
 #[derive(Debug, Clone)]
 pub struct Config {
     pub urls: Urls,
@@ -17,13 +19,22 @@ pub struct Config {
     pub receipt_delay: Duration,
     /// On a restored table: until when the table that it replaces was sending.
     pub sent_until: Option<Timestamp>,
+    /// How many jobs a fan-out queues before it notes its place.
+    pub jobs_per_slice: usize,
 }
 
 impl Default for Config {
     /// Apple publishes no rate, and Google's quota is 600,000 a minute.
     fn default() -> Self {
-        let receipt_delay = Duration::from_mins(15);
-        Self { urls: Urls::default(), expo_rate: 600, apns_rate: 0, fcm_rate: 10_000, receipt_delay, sent_until: None }
+        Self {
+            urls: Urls::default(),
+            expo_rate: 600,
+            apns_rate: 0,
+            fcm_rate: 10_000,
+            receipt_delay: Duration::from_mins(15),
+            sent_until: None,
+            jobs_per_slice: 20 * JOBS_PER_PAGE,
+        }
     }
 }
 
@@ -41,6 +52,7 @@ impl Config {
             fcm_rate: parsed_variable("TASAN_FCM_RATE")?.unwrap_or(default.fcm_rate),
             receipt_delay: parsed_variable("TASAN_RECEIPT_DELAY")?.map_or(default.receipt_delay, Duration::from_secs),
             sent_until: parsed_variable("TASAN_SENT_UNTIL")?,
+            ..default
         })
     }
 

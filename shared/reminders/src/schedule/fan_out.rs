@@ -23,8 +23,6 @@ use crate::{
     store::{LargestMinute, keys, queries},
 };
 
-const JOBS_PER_SLICE: usize = 20 * JOBS_PER_PAGE;
-
 /// One of a minute's partitions of entries. They are read in this type's order.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -119,11 +117,11 @@ impl Reminders {
         for source in sources {
             let mut after = start.as_ref().filter(|start| start.source == source).map(|start| start.entry.clone());
             loop {
-                let query = queries::entries(source.partition(minute), JOBS_PER_SLICE - waiting.len());
+                let query = queries::entries(source.partition(minute), self.config.jobs_per_slice - waiting.len());
                 let page = self.table().query(&query, after.as_deref()).await?;
                 users += page.rows.len();
                 waiting.extend(page.rows.iter().filter_map(|entry| source.job(minute, entry, &mut lane_of)));
-                if let Some(last) = page.rows.last().filter(|_| waiting.len() == JOBS_PER_SLICE) {
+                if let Some(last) = page.rows.last().filter(|_| waiting.len() == self.config.jobs_per_slice) {
                     self.enqueue(std::mem::take(&mut waiting)).await?;
                     let reached = Place { source: source.clone(), entry: last.key.sk.clone() };
                     let Outcome::Applied(rev) = write_mark(Some(reached), expect).await? else { return Ok(false) };

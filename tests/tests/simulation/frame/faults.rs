@@ -13,7 +13,10 @@ use jiff::Timestamp;
 use tasan_local::{Call, Hook, Invocation, Mapping, Outside, Reply, Timer};
 use tasan_platform::{Clock, Outgoing, TransportError};
 
-use super::{is_tracing, table_faults};
+use super::{
+    hindrances::{self, LONGEST_MESSAGE_DELAY},
+    is_tracing, table_faults,
+};
 
 /// A request that was given up on does not stay in the network for longer.
 const LONGEST_IN_THE_NETWORK: Duration = Duration::from_secs(3);
@@ -248,7 +251,7 @@ impl Faults {
 }
 
 fn mistreat(fault: Fault, rng: &mut Rng, mut messages: Vec<Outgoing>, is_fifo: bool) -> Vec<Outgoing> {
-    let longest = if is_fifo { 0 } else { rng.choice([0, 2, 200]).unwrap() };
+    let longest = if is_fifo { 0 } else { rng.choice([0, 2, LONGEST_MESSAGE_DELAY.as_secs()]).unwrap() };
     let mut delayed =
         |message: &Outgoing| message.clone().delayed(message.delay + Duration::from_secs(rng.u64(..=longest)));
     match fault {
@@ -281,6 +284,7 @@ impl Hook for Faults {
         }
         self.land_late_write(&mut rng, outside).await;
         if let Some(fault) = fault {
+            hindrances::note(fault, invocation.function, &call, self.clock.now());
             return self.inject(fault, rng, invocation, call, outside).await;
         }
         let index_query = match &call {

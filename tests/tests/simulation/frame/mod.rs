@@ -2,6 +2,7 @@
 
 mod crash;
 mod faults;
+mod hindrances;
 mod inspect;
 mod seeds;
 mod table_faults;
@@ -9,6 +10,7 @@ mod tests;
 
 pub use crash::CrashAt;
 pub use faults::{Fault, Faults, Service};
+pub use hindrances::{NEXT_SWEEP, hinder, hindrances};
 pub use inspect::{all_items, dynamodb, everything_said};
 pub use seeds::{app, is_tracing, run_seeds, skews, virtual_time};
 

@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 use tasan_local::{Function, Options};
 use tasan_tests::TestApp;
 
-use super::{Verdict, faults, inspect};
+use super::{Verdict, faults, hindrances::HINDRANCES, inspect};
 
 /// `17` or `0..10000`, in place of each simulation's own seeds.
 const SEEDS: &str = "TASAN_SEEDS";
@@ -29,6 +29,7 @@ pub fn virtual_time<T>(run: impl Future<Output = T>) -> T {
 /// A stack whose log is kept, and in which all randomness comes from `seed`.
 pub async fn app(seed: u64, start: &str, adjust: impl FnOnce(&mut Options)) -> TestApp {
     inspect::start_log();
+    HINDRANCES.take();
     let app = TestApp::with(start, adjust).await;
     tasan_platform::random::seed_this_thread(seed);
     fastrand::seed(seed);

@@ -47,7 +47,7 @@ fn crash_everywhere<T>(
     (points, lost)
 }
 
-/// A crash after a claim is written, or before its request leaves.
+/// A crash after a manifest is written, or before its request leaves.
 const POINTS_IN_DOUBT: usize = 2;
 
 #[test]

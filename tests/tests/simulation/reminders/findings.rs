@@ -12,7 +12,7 @@ use super::{
     scene::{daily, utc},
     world::World,
 };
-use crate::frame::{Faults, Service};
+use crate::frame::{Faults, Service, hinder};
 
 /// Does something to the calls to the table that one function makes with this text in them.
 struct Meddler {
@@ -224,6 +224,7 @@ async fn a_sweep_that_is_a_day_behind_still_finds_the_zone_that_a_user_has_left(
     world.app.stop(&[Function::Schedule]);
     world.wait_until(utc("09:01:00")).await;
     world.prefer(life, |person| person.zone = "Europe/Helsinki").await;
+    hinder(utc("08:51:00"), world.app.now() + Duration::from_hours(26));
     world.app.advance(Duration::from_hours(26)).await;
     // Dispatch is done with the later day before the sweep comes to the earlier.
     world.meddle(Function::Schedule, "fanned-out", Some(Duration::from_secs(1)));
@@ -255,17 +256,38 @@ async fn repeated_messages_do_not_pile_up_during_a_long_hold_with_or_without_sch
         let (life, _) = world.user_with_phone("anna", "Europe/Helsinki").await;
         world.save(life, "pills", daily(&["11:00"])).await;
         world.set_mode("hold").await;
+        world.inject(Some(std::sync::Arc::new(Repeater::default())));
         world.wait_until(utc("09:01:00")).await;
         world.app.stop(stopped);
-        world.inject(Some(std::sync::Arc::new(Repeater::default())));
         world.wait_until(utc("09:40:00")).await;
         world.inject(None);
 
         world.wait_until(utc("09:55:00")).await;
-        let looks = world.app.queues.sent().iter().filter(|queued| queued.at >= utc("09:54:00")).count();
-        assert!((2..=5).contains(&looks), "{looks} messages in a minute, where one chain sends three and a relay");
+        assert_eq!(world.app.queues.sent().iter().filter(|queued| queued.at >= utc("09:02:00")).count(), 0);
         world.set_mode("live").await;
         world.wait_until(utc("09:55:25")).await;
         assert_eq!(world.app.expo.pushes().len(), 1);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dose_that_moves_inside_a_gap_keeps_its_answer() {
+    // At 01:00 UTC, Berlin's clocks go from 02:00 to 03:00, so 02:10 falls just after 03:09.
+    let world = World::new(0, instant("2027-03-28T00:58:00Z"), SignedDuration::ZERO).await;
+    let (life, _) = world.user_with_phone("anna", "Europe/Berlin").await;
+    world.save(life, "pills", daily(&["02:05", "03:09"])).await;
+    world.finish(life, "20270328T0205.r.pills", "done").await;
+    world.save(life, "pills", daily(&["02:10", "03:09"])).await;
+    assert_eq!(world.pushes_in_the_end().await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_journey_east_does_not_bring_back_a_time_that_passed_before_the_clocks_went_back() {
+    // At 01:00 UTC, Berlin's clocks go from 03:00 to 02:00, so 02:30 has been at 00:30.
+    let world = World::new(0, instant("2027-10-31T01:05:00Z"), SignedDuration::ZERO).await;
+    let (life, _) = world.user_with_phone("anna", "Europe/Berlin").await;
+    world.save(life, "pills", daily(&["02:30"])).await;
+    world.prefer(life, |person| person.zone = "Europe/Helsinki").await;
+    assert_eq!(world.pushes_in_the_end().await, 0);
+    assert!(world.list(life, "deliveries").await.is_empty());
 }

@@ -1,4 +1,4 @@
-//! What format version 1 stored, queued and scheduled must keep working. Add fixtures, and never edit these.
+//! What any release has stored, queued and scheduled must keep working. Add fixtures, and never edit a released one.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -10,12 +10,19 @@ use tasan_platform::{Notice, Outgoing, Queue, format};
 use tasan_reminders::queue;
 use tasan_tests::TestApp;
 
-use super::scene::utc;
+use super::{providers::Provider, scene::utc};
 use crate::frame::{all_items, app, dynamodb, everything_said};
 
-/// In DynamoDB's wire format.
-const ITEMS: &str = include_str!("items.jsonl");
-const MESSAGES: &str = include_str!("messages.jsonl");
+/// What one morning left behind.
+struct Fixture {
+    /// In DynamoDB's wire format.
+    items: &'static str,
+    messages: &'static str,
+}
+
+const FIRST_RELEASE: Fixture = Fixture { items: include_str!("items.jsonl"), messages: include_str!("messages.jsonl") };
+/// With manifests, four priorities, parked deliveries, moved doses and direct providers.
+const LATEST: Fixture = Fixture { items: include_str!("items-2.jsonl"), messages: include_str!("messages-2.jsonl") };
 const FROZEN_AT: &str = "08:59:30";
 /// The optional fields of an entry, which only a failure brings out.
 const RETRIED_ENTRY: &str = r#"{"v":1,"message":{"page":{"urgent":false,"entries":[{"due":"2027-03-01T09:00:00Z","user":"bOApFZ7Tut2TaQnwmt_Y","target":{"delivery":"20270301T1100.r.pills"},"faults":2,"unused_claim":"q3xAHhIM"}]}}}"#;
@@ -71,6 +78,20 @@ async fn annas_reminders(app: &TestApp) {
     }
 }
 
+/// What the first release had no shape for.
+async fn doras_reminders(app: &TestApp) {
+    let mut device = Provider::device(&Provider::Apns.token(0));
+    device["time_zone"] = "UTC".into();
+    app.put("/v1/users/dora/devices/installation-of-dora", device).await.ok();
+    app.put("/v1/categories/held", json!({})).await.ok();
+    app.put("/v1/sending", json!({"mode": "live", "categories": {"held": "hold"}})).await.ok();
+    let pills = |time| json!({"category": "medication", "title": "Pills", "schedule": {"times": [time]}});
+    app.put("/v1/users/dora/reminders/pills", pills("09:10")).await.ok();
+    app.post("/v1/users/dora/deliveries/20270301T0910.r.pills/done", json!({})).await.ok();
+    app.put("/v1/users/dora/reminders/pills", pills("09:20")).await.ok();
+    notify(app, "dora", "parked", "held", Some("08:45:00")).await;
+}
+
 /// A morning that writes every kind of item and message, cut off in the middle of a request to Expo.
 async fn a_morning() -> (Vec<Value>, Vec<Message>) {
     let app = app(0, &utc("08:00:00").to_string(), |options| options.halves = Halves::Reminders).await;
@@ -79,6 +100,7 @@ async fn a_morning() -> (Vec<Value>, Vec<Message>) {
         app.put(&format!("/v1/users/{user}/devices/installation-of-{user}"), device).await.ok();
     }
     annas_reminders(&app).await;
+    doras_reminders(&app).await;
     notify(&app, "anna", "later", "custom", Some("09:40:00")).await;
     notify(&app, "cara", "erased", "custom", Some("09:50:00")).await;
     app.platform.clock.sleep_until(utc("08:55:00")).await;
@@ -120,12 +142,15 @@ fn kind_of_message(message: &Message) -> String {
 #[tokio::test(start_paused = true)]
 async fn every_kind_of_item_and_message_has_a_fixture() {
     let (mut items, mut messages) = a_morning().await;
-    let known: BTreeSet<_> =
-        lines(ITEMS).iter().map(kind_of_item).chain(lines(MESSAGES).iter().map(kind_of_message)).collect();
+    let known: BTreeSet<_> = lines(LATEST.items)
+        .iter()
+        .map(kind_of_item)
+        .chain(lines(LATEST.messages).iter().map(kind_of_message))
+        .collect();
     items.retain(|item| !known.contains(&kind_of_item(item)));
     messages.retain(|message| !known.contains(&kind_of_message(message)));
-    items.iter().for_each(|item| println!("items.jsonl: {item}"));
-    messages.iter().for_each(|message| println!("messages.jsonl: {}", json!(message)));
+    items.iter().for_each(|item| println!("item: {item}"));
+    messages.iter().for_each(|message| println!("message: {}", json!(message)));
     assert!(items.is_empty() && messages.is_empty(), "add the lines above to the fixtures");
 }
 
@@ -137,13 +162,12 @@ fn retried_and_relayed_entries_of_the_first_release_open_as_jobs() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_stack_carries_on_from_what_format_1_left() {
+async fn stack_with(fixture: Fixture) -> TestApp {
     let app = app(0, &utc(FROZEN_AT).to_string(), |options| options.halves = Halves::Reminders).await;
-    for item in lines::<Value>(ITEMS) {
+    for item in lines::<Value>(fixture.items) {
         dynamodb(&app, "PutItem", json!({"Item": item})).await;
     }
-    for Message { to, body } in lines(MESSAGES) {
+    for Message { to, body } in lines(fixture.messages) {
         match Queue::ALL.into_iter().find(|queue| format!("{queue:?}") == to) {
             Some(queue) => {
                 app.queues.send(queue, vec![Outgoing { body, delay: Duration::ZERO, group: None }]).await.unwrap()
@@ -151,8 +175,29 @@ async fn a_stack_carries_on_from_what_format_1_left() {
             None => assert!(app.fire(Function::Schedule, &body).await, "{body}"),
         }
     }
+    app
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_carries_on_from_what_the_first_release_left() {
+    let app = stack_with(FIRST_RELEASE).await;
+    carries_on(&app).await;
+    assert_eq!(app.get("/v1/users").await.items().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_carries_on_from_the_latest_format() {
+    let app = stack_with(LATEST).await;
+    app.put("/v1/sending", json!({"mode": "live"})).await.ok();
+    carries_on(&app).await;
+    assert_eq!(app.get("/v1/users").await.items().len(), 3);
+    let shown = Vec::from_iter(app.apns.pushes().into_iter().map(|push| push.title));
+    assert_eq!(shown, ["parked"], "the hold ends, and the moved dose keeps its answer");
+}
+
+async fn carries_on(app: &TestApp) {
     assert_eq!(app.get("/v1/health").await.ok()["outage_since"].as_str().map(|since| &since[11..19]), Some("08:59:25"));
-    assert_eq!(notify(&app, "anna", "later", "custom", Some("09:40:00")).await["status"], "pending");
+    assert_eq!(notify(app, "anna", "later", "custom", Some("09:40:00")).await["status"], "pending");
     app.platform.clock.sleep_until(utc("10:05:00")).await;
 
     let shown = |user| {
@@ -172,8 +217,7 @@ async fn a_stack_carries_on_from_what_format_1_left() {
     let reasons: BTreeSet<_> = unsent.iter().map(|delivery| delivery["reason"].as_str().unwrap()).collect();
     assert_eq!(reasons, ["already_done", "daily_cap", "muted", "no_clear_answer"].into());
     assert!(app.get("/v1/stats").await.ok().to_string().contains(r#""unknown":1"#));
-    assert_eq!(app.get("/v1/users").await.items().len(), 2);
-    assert!(!json!(all_items(&app).await).to_string().contains("cara"), "the purge is carried out");
+    assert!(!json!(all_items(app).await).to_string().contains("cara"), "the purge is carried out");
 
     app.put("/v1/users/ben/devices/a-new-installation", json!({"token": token("anna")})).await.ok();
     app.put("/v1/users/anna/devices/installation-of-ben", json!({"token": token("new")})).await.ok();
@@ -182,5 +226,5 @@ async fn a_stack_carries_on_from_what_format_1_left() {
         let own = devices.iter().find(|device| device["id"] == format!("installation-of-{user}")).unwrap();
         assert_eq!(own["reason"], "replaced", "the owner items are found");
     }
-    assert_eq!(everything_said(&app).iter().find(|line| line.contains("cannot read") || line.contains("ERROR")), None);
+    assert_eq!(everything_said(app).iter().find(|line| line.contains("cannot read") || line.contains("ERROR")), None);
 }

@@ -1,15 +1,12 @@
 //! Seeded users: awkward zones, a change of the clocks, and edits at the worst moments.
 
-use std::time::Duration;
-
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp, civil::Time, tz::TimeZone};
-use tasan_fake_expo::Behaviour;
 use tasan_tests::instant;
 
 use super::{
     model::{CATEGORIES, Life, Occurrence, Reminder, Zone, wall_clock},
-    witness::EXPO_FAULTS,
+    providers::Provider,
     world::World,
 };
 
@@ -37,27 +34,12 @@ const REMINDERS: [&str; 2] = ["pills", "walk"];
 /// Milliseconds from a due time: around its fan-out, its read, its claim and its send.
 const WORST_MOMENTS: [i64; 14] =
     [-151_000, -120_001, -119_000, -30_000, -2000, -1050, -590, -15, 0, 5, 300, 1200, 3000, 40_000];
-const PHONE_TROUBLES: [Behaviour; 14] = [
-    Behaviour::DEAD_BY_TICKET,
-    Behaviour::DEAD_BY_RECEIPT,
-    Behaviour::OkWithoutId,
-    Behaviour::Invalid,
-    Behaviour::TicketErrorWithId("DeviceNotRegistered"),
-    Behaviour::TicketError("MessageRateExceeded"),
-    Behaviour::TicketError("InvalidCredentials"),
-    Behaviour::TicketError("MismatchSenderId"),
-    Behaviour::TicketError("MessageTooBig"),
-    Behaviour::TicketError("DeveloperError"),
-    Behaviour::TicketError("NeverHeardOf"),
-    Behaviour::ReceiptError("ProviderError"),
-    Behaviour::ReceiptError("InvalidCredentials"),
-    Behaviour::ReceiptError("MessageRateExceeded"),
-];
 
 /// Where and when one seed plays.
 pub struct Setting {
     pub start: Timestamp,
     zones: [Zone; 3],
+    providers: &'static [Provider],
     /// The minutes in which reminders cluster, so that users share pages and edits meet sends.
     moments: Vec<Timestamp>,
 }
@@ -70,8 +52,10 @@ impl Setting {
         let start = change - SignedDuration::from_mins(rng.i64(5..20));
         let mut moments: Vec<_> = (0..3).map(|_| start + SignedDuration::from_mins(rng.i64(3..25))).collect();
         moments.extend(rng.bool().then_some(change));
+        let providers: &[_] =
+            if rng.bool() { &[Provider::Expo] } else { &[Provider::Expo, Provider::Apns, Provider::Fcm] };
         let other = rng.usize(1..OTHERS.len());
-        Self { start, zones: [zone, OTHERS[other], OTHERS[other - 1]], moments }
+        Self { start, zones: [zone, OTHERS[other], OTHERS[other - 1]], providers, moments }
     }
 
     pub fn last_moment(&self) -> Timestamp {
@@ -83,8 +67,10 @@ pub struct Habits<'a> {
     pub world: &'a World,
     pub setting: &'a Setting,
     pub rng: Rng,
-    /// Whether Expo may fail whole requests.
+    /// Whether a provider may fail whole requests.
     pub outages: bool,
+    /// Most of what they do is to answer doses and move them.
+    pub are_patients: bool,
 }
 
 impl Habits<'_> {
@@ -137,7 +123,8 @@ impl Habits<'_> {
         let pinned = (self.rng.u8(..8) == 0).then(|| self.zone());
         let zone = pinned.unwrap_or(self.world.person(life).zone);
         let times = (0..self.rng.u8(1..4)).map(|_| self.time_in(zone)).collect();
-        let (category, repeats) = (self.pick(CATEGORIES), self.rng.u8(..6) == 0);
+        let category = if self.are_patients && self.rng.bool() { "medication" } else { self.pick(CATEGORIES) };
+        let repeats = self.rng.u8(..if self.are_patients { 2 } else { 6 }) == 0;
         Reminder { category, times, pinned, enabled: true, repeats, wording: self.world.serial() }
     }
 
@@ -153,23 +140,18 @@ impl Habits<'_> {
     }
 
     fn new_token(&mut self) -> String {
-        let (token, expo) = (self.world.new_token(), &self.world.app.expo);
-        match self.rng.u8(..10) {
-            0 => expo.set_project(&token, "@example/old-app"),
-            1 => expo.set_behaviour(&token, self.pick(PHONE_TROUBLES)),
-            2 | 3 => expo.behave_next(&token, self.rng.usize(1..4), self.pick(PHONE_TROUBLES)),
-            _ => {}
-        }
-        if self.rng.u8(..10) == 0 {
-            expo.delay_receipts(&token, self.pick([Duration::from_mins(20), Duration::MAX]));
-        }
+        let token = self.pick(self.setting.providers).token(self.world.serial());
+        self.world.witness.fakes.maybe_trouble(&token, &mut self.rng);
         token
     }
 
     async fn act(&mut self) {
         let lives: Vec<_> = self.world.timeline.borrow().latest().people.keys().copied().collect();
         let Some(life) = self.try_pick(lives.clone()) else { return self.move_in().await };
-        match self.rng.u8(..27) {
+        if self.rng.u8(..10) < if self.are_patients { 7 } else { 1 } {
+            return self.handle_a_dose(life).await;
+        }
+        match self.rng.u8(..28) {
             0..6 => self.edit_reminder(life).await,
             6..10 => self.change_wishes(life).await,
             10..13 => self.travel(life).await,
@@ -183,7 +165,10 @@ impl Habits<'_> {
                 self.world.notify(life, self.pick(CATEGORIES), send_at).await;
             }
             24 => self.erase(life).await,
-            25 if self.outages => self.world.app.expo.fail_always(self.rng.bool().then(|| self.pick(EXPO_FAULTS))),
+            25 if self.outages => {
+                self.world.witness.fakes.begin_outage(*self.pick(self.setting.providers), &mut self.rng)
+            }
+            26 if self.outages => self.world.witness.fakes.heal(),
             _ => self.change_mode().await,
         }
     }
@@ -230,26 +215,29 @@ impl Habits<'_> {
         }
     }
 
-    /// Logs out, renews a token, reinstalls, or takes over the other's phone.
+    /// Logs out, renews a token, reinstalls, mutes a channel, or takes over the other's phone.
     async fn change_phones(&mut self, life: Life, other: Life) {
         let world = self.world;
         let Some((device, phone)) = self.try_pick(world.person(other).phones) else {
             return world.register(life, &world.new_device(), &self.new_token(), None).await;
         };
-        match self.rng.u8(..5) {
+        match self.rng.u8(..6) {
             0 => world.log_out(other, &device).await,
             1 => world.register(life, &device, &self.new_token(), None).await,
             2 => world.register(life, &world.new_device(), &phone.token, None).await,
             3 if life != other => world.race_for([life, other], &device, &phone.token).await,
+            4 if Provider::of(&phone.token) != Provider::Apns => {
+                let muted = self.try_pick(world.person(life).reminders.values()).map(|reminder| reminder.category);
+                world.register_muting(life, &device, &phone.token, None, muted).await;
+            }
             _ => world.register(life, &device, &phone.token, None).await,
         }
     }
 
     async fn respond(&mut self, life: Life) {
         let (world, person) = (self.world, self.world.person(life));
-        let shown = world.app.expo.pushes().into_iter().rfind(|push| push.data["life"] == life);
-        let shown = shown.map(|push| push.data["delivery"].as_str().unwrap().to_owned());
-        let how = self.pick(["done", "skip"]);
+        let shown = world.witness.fakes.arrivals().into_iter().rfind(|it| it.life == life).map(|it| it.delivery);
+        let how = self.pick(["done", "done", "skip"]);
         match (shown, self.rng.u8(..4)) {
             (Some(id), 0 | 1) => world.snooze(life, &id, self.pick([1, 3, 17])).await,
             (Some(id), 2) => world.finish(life, &id, how).await,
@@ -257,8 +245,45 @@ impl Habits<'_> {
                 let Some((name, reminder)) = self.try_pick(&person.reminders) else { return };
                 let now = wall_clock(person.zone_of(reminder), world.app.now());
                 let nearest = reminder.times.iter().min_by_key(|time| time.duration_since(now.time()).abs()).unwrap();
-                world.finish(life, &Occurrence::id(now.date().to_datetime(*nearest), name), how).await;
+                let time = if self.rng.bool() { nearest } else { self.pick(&reminder.times) };
+                world.finish(life, &Occurrence::id(now.date().to_datetime(*time), name), how).await;
             }
+        }
+    }
+
+    /// Answers, and often moves the times or thinks better of it straight afterwards.
+    async fn handle_a_dose(&mut self, life: Life) {
+        if self.rng.u8(..4) > 0 {
+            self.respond(life).await;
+        }
+        for _ in 0..self.rng.u8(..3) {
+            if self.rng.u8(..4) == 0 { self.undo(life).await } else { self.change_times(life).await }
+        }
+    }
+
+    async fn change_times(&mut self, life: Life) {
+        let person = self.world.person(life);
+        let Some((name, mut reminder)) = self.try_pick(person.reminders.clone()) else { return };
+        let (old, step) = (self.pick(reminder.times.clone()), SignedDuration::from_mins(self.pick([-2, 1, 2, 5, 9])));
+        let new = if self.rng.bool() { old + step } else { self.time_in(person.zone_of(&reminder)) };
+        match self.rng.u8(..7) {
+            0 => reminder.times.extend([new]),
+            1 if reminder.times.len() > 1 => reminder.times.retain(|time| *time != old),
+            2 => reminder.times = reminder.times.iter().map(|time| *time + step).collect(),
+            kind => {
+                reminder.times.remove(&old);
+                reminder.times.extend([new].into_iter().chain((kind == 3).then_some(old + step * 2)));
+            }
+        }
+        self.world.save(life, &name, reminder).await;
+    }
+
+    /// As in an app, only an answer that the history shows can be taken back.
+    async fn undo(&mut self, life: Life) {
+        let mut shown = self.world.list(life, "deliveries").await;
+        shown.retain(|it| it["parent"].is_null() && (it["response"] == "done" || it["response"] == "skip"));
+        if let Some(delivery) = self.try_pick(shown) {
+            self.world.undo(life, delivery["id"].as_str().unwrap()).await;
         }
     }
 

@@ -1,7 +1,8 @@
-//! Promises R1 to R6, with users who change their minds and faults everywhere.
+//! Promises R1 to R7, with users who change their minds and faults everywhere.
 
 mod crashes;
 mod damage;
+mod doses;
 mod findings;
 mod forgery;
 mod formats;
@@ -9,9 +10,12 @@ mod habits;
 mod judge;
 mod model;
 mod outages;
+mod providers;
 mod sabotage;
 mod scale;
 mod scene;
+mod trail;
+mod troubles;
 mod witness;
 mod world;
 
@@ -26,9 +30,10 @@ use self::{
     habits::{Habits, Setting},
     judge::judge,
     sabotage::{Safeguard, Without},
+    troubles::Weather,
     world::{MOST_SKEW, PLAN, World},
 };
-use crate::frame::{Faults, Verdict, run_seeds, virtual_time};
+use crate::frame::{Faults, NEXT_SWEEP, Verdict, hinder, run_seeds, virtual_time};
 
 /// Long enough for a late schedule, the repeats that follow it, and a receipt.
 const SETTLING: Duration = Duration::from_mins(26);
@@ -42,13 +47,19 @@ async fn play(seed: u64, missing: Option<Safeguard>) -> (World, Option<Timestamp
     let mut rng = Rng::with_seed(seed);
     let (setting, calm) = (Setting::new(&mut rng), is_calm(seed));
     let world = World::new(seed, setting.start, if calm { SignedDuration::ZERO } else { MOST_SKEW }).await;
-    world.app.expo.set_latency(Duration::from_millis(rng.u64(..if calm { 200 } else { 2500 })));
+    world.witness.fakes.set_latency(Duration::from_millis(rng.u64(..if calm { 200 } else { 2500 })));
     let share = if calm { 0.0 } else { rng.choice([0.02, 0.08, 0.2]).unwrap() };
     let faults = Faults::swarm(&world.app.platform.clock, rng.fork(), share);
     world.inject(Some(Without::new(missing, faults.clone())));
-    world.witness.watch().expo_trouble = (!calm).then(|| (rng.f64() * 0.4, rng.fork()));
+    world.witness.watch().weather = (!calm).then(|| Weather { share: rng.f64() * 0.4, rng: rng.fork() });
 
-    let mut habits = Habits { world: &world, setting: &setting, rng: rng.fork(), outages: !calm };
+    let mut habits = Habits {
+        world: &world,
+        setting: &setting,
+        rng: rng.fork(),
+        outages: !calm,
+        are_patients: seed.is_multiple_of(3),
+    };
     let day = async {
         habits.move_in().await;
         // The other seeds have a day without planning.
@@ -67,8 +78,8 @@ async fn play(seed: u64, missing: Option<Safeguard>) -> (World, Option<Timestamp
     }
 
     faults.stop();
-    world.witness.watch().expo_trouble = None;
-    world.app.expo.heal();
+    world.witness.watch().weather = None;
+    world.witness.fakes.heal();
     if world.timeline.borrow().latest().mode != "live" {
         world.set_mode("live").await;
     }
@@ -79,6 +90,7 @@ async fn play(seed: u64, missing: Option<Safeguard>) -> (World, Option<Timestamp
 
 /// Scheduler calls nothing for this long, and forgets its schedules.
 async fn go_dark(world: &World, duration: Duration) {
+    hinder(world.app.now(), world.app.now() + duration + NEXT_SWEEP);
     world.app.stop(&[Function::Schedule]);
     world.app.advance(duration).await;
     world.app.timers.pending().iter().for_each(|timer| drop(world.app.timers.remove(&timer.name)));

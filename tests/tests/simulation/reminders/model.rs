@@ -8,6 +8,8 @@ use jiff::{
     tz::TimeZone,
 };
 
+use super::doses::{Answer, Doses};
+
 /// The category that the world gives a daily cap and a short lateness limit.
 pub const CAPPED: &str = "hydration";
 pub const DAILY_CAP: usize = 2;
@@ -85,6 +87,8 @@ pub struct Phone {
     pub token: String,
     /// Tells one registration from another.
     pub registration: u64,
+    /// The category whose channel is switched off.
+    pub muted: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -99,8 +103,9 @@ pub struct Person {
     pub phone_zones: BTreeMap<String, Zone>,
     pub reminders: BTreeMap<String, Reminder>,
     pub singles: BTreeMap<String, Single>,
-    /// Chains that were marked done or skipped.
-    pub finished: BTreeSet<String>,
+    pub doses: Doses,
+    /// Chains whose answer was taken back, and when that was last confirmed.
+    pub undone: BTreeMap<String, Timestamp>,
     pub snoozed: BTreeSet<String>,
 }
 
@@ -113,10 +118,31 @@ impl Person {
         self.singles.get(id).map_or_else(|| id.split('~').next().unwrap().into(), |single| single.chain.clone())
     }
 
-    pub fn has_answered(&self, id: &str) -> bool {
+    /// A snooze ends its own delivery and the repeats of its chain.
+    pub fn has_snoozed(&self, id: &str) -> bool {
         let chain = self.chain_of(id);
         let ends_repeats = |snoozed: &String| !self.singles.contains_key(id) && self.chain_of(snoozed) == chain;
-        self.finished.contains(&chain) || self.snoozed.contains(id) || self.snoozed.iter().any(ends_repeats)
+        self.snoozed.contains(id) || self.snoozed.iter().any(ends_repeats)
+    }
+
+    pub fn may_have_said(&self, answer: Answer, id: &str) -> bool {
+        self.doses.answers(&self.chain_of(id)).contains(&Some(answer))
+    }
+
+    /// When an answer to this delivery's dose was last taken back.
+    pub fn undid(&self, id: &str) -> Option<Timestamp> {
+        let chain = self.chain_of(id);
+        self.doses.same_as(&chain).into_iter().filter_map(|chain| self.undone.get(chain).copied()).max()
+    }
+
+    pub fn has_answered(&self, id: &str) -> bool {
+        !self.doses.answers(&self.chain_of(id)).contains(&None) || (self.has_snoozed(id) && self.undid(id).is_none())
+    }
+
+    /// Nothing promises that snoozes and repeats start again after an undo.
+    pub fn may_have_answered(&self, id: &str) -> bool {
+        let was_ended = self.chain_of(id) != id && self.undid(id).is_some();
+        self.may_have_said("done", id) || self.may_have_said("skip", id) || self.has_snoozed(id) || was_ended
     }
 
     /// The category and wording of this delivery, if the user still has what it stems from.
@@ -130,6 +156,10 @@ impl Person {
             (None, None) => return None,
         };
         reminder.enabled.then_some((reminder.category, reminder.wording))
+    }
+
+    pub fn category_of(&self, id: &str) -> Option<&'static str> {
+        self.content_of(id).map(|(category, _)| category)
     }
 
     pub fn is_quiet(&self, at: Timestamp) -> bool {
@@ -208,7 +238,9 @@ impl Timeline {
         self.0.iter().filter_map(move |span| Some((span, span.state.people.get(&life)?)))
     }
 
-    pub fn has_travelled(&self, life: Life) -> bool {
-        self.of(life).map(|(_, person)| person.zone).collect::<BTreeSet<_>>().len() > 1
+    /// Each zone that this reminder has followed, or that the user has been in.
+    pub fn zones(&self, life: Life, reminder: Option<&str>) -> BTreeSet<Zone> {
+        let pinned = |person: &Person| person.reminders.get(reminder?)?.pinned;
+        self.of(life).map(|(_, person)| pinned(person).unwrap_or(person.zone)).collect()
     }
 }

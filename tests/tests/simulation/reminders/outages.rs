@@ -117,7 +117,7 @@ async fn an_hour_without(service: Service) {
         [status("1130.r.pills"), status("1130.r.water"), status("1215.r.water")],
         ["success", "is_missed", "success"]
     );
-    for queue in [Queue::Urgent, Queue::Normal, Queue::Receipts] {
+    for queue in [Queue::Urgent, Queue::High, Queue::Normal, Queue::Low, Queue::Receipts] {
         assert_eq!(world.app.queues.depth(queue).await.unwrap(), 0);
     }
 }

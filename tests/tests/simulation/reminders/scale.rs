@@ -19,7 +19,7 @@ use tasan_tests::{TestApp, template};
 use super::scene::utc;
 use crate::frame::{CrashAt, all_items, app};
 
-/// The hints that a fan-out queues at a time, at one push a second.
+/// The jobs that a fan-out queues at a time: a hundredth of the default.
 const SLICE: usize = 40;
 
 async fn import(app: &TestApp, users: impl Iterator<Item = usize>, zones: &[&str]) {
@@ -35,7 +35,7 @@ async fn import(app: &TestApp, users: impl Iterator<Item = usize>, zones: &[&str
 /// Users in three zones who are all due at 09:00 UTC. Nothing is planned unless `recurring`.
 async fn crowd(users: usize, recurring: bool) -> TestApp {
     let app = app(0, &utc("07:30:00").to_string(), |options| {
-        (options.halves, options.expo_rate, options.recurring) = (Halves::Reminders, 1, recurring);
+        (options.halves, options.jobs_per_slice, options.recurring) = (Halves::Reminders, SLICE, recurring);
     })
     .await;
     import(&app, 0..users, &["UTC", "Europe/London", "Atlantic/Reykjavik"]).await;
@@ -225,7 +225,8 @@ struct SlowQueue {
 #[async_trait::async_trait]
 impl Hook for SlowQueue {
     async fn around(&self, invocation: &Invocation, call: Call, outside: &Outside) -> Reply {
-        if invocation.function == Function::Schedule && matches!(call, Call::Queue { .. }) {
+        let is_slice = matches!(&call, Call::Queue { messages, .. } if messages[0].body.contains("jobs"));
+        if invocation.function == Function::Schedule && is_slice {
             tokio::time::sleep(self.delay).await;
         }
         let notes = matches!(&call, Call::Table { body, .. } if String::from_utf8_lossy(body).contains("reached"));

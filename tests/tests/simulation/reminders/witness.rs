@@ -1,45 +1,34 @@
-//! Stands between the functions and the faults, and notes what Expo was handed and what it answered.
+//! Stands between the functions and the faults, and notes what the providers were handed and what they answered.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
-use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::Value;
-use tasan_fake_expo::{FakeExpo, Fault};
-use tasan_local::{Call, Hook, Invocation, Outside, Reply};
-use tasan_platform::{Clock, TransportError};
+use tasan_local::{Call, Function, Hook, Invocation, Outside, Reply};
+use tasan_platform::Clock;
 use tasan_tests::TestApp;
 
-use super::model::Life;
+use super::{
+    model::Life,
+    providers::{self, Message, Outcome, Provider},
+    trail::Trail,
+    troubles::{Fakes, Weather},
+};
 
-const MOST_CALLS: usize = 20_000;
-pub const EXPO_FAULTS: [Fault; 11] = [
-    Fault::DeliverThen504,
-    Fault::GatewayTimeout,
-    Fault::Unavailable,
-    Fault::InternalError,
-    Fault::TooManyRequests(None),
-    Fault::TooManyRequests(Some(std::time::Duration::from_secs(20))),
-    Fault::Unauthorized,
-    Fault::InvalidToken,
-    Fault::Hang,
-    Fault::DeliverThenHang,
-    Fault::WrongTicketCount,
-];
-
-/// What the sender could know.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Outcome {
-    InDoubt,
-    NotTaken,
-    Accepted,
-    Refused(String),
-}
+const MOST_CALLS: usize = 40_000;
 
 /// One message in one request.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Handover {
     pub at: Timestamp,
+    pub answered_at: Option<Timestamp>,
+    /// The invocation.
+    pub run: u64,
+    /// It had the request to itself.
+    pub is_alone: bool,
     pub life: Life,
     pub delivery: String,
     pub token: String,
@@ -52,34 +41,44 @@ pub struct Handover {
 }
 
 impl Handover {
-    /// The error of its ticket or receipt.
+    /// The error of its own answer or receipt.
     pub fn error(&self) -> Option<&str> {
         match (&self.outcome, &self.receipt) {
             (Outcome::Refused(code), _) | (_, Some((_, Some(code)))) => Some(code),
             _ => None,
         }
     }
+
+    pub fn may_have_arrived(&self) -> bool {
+        matches!(self.outcome, Outcome::Accepted | Outcome::InDoubt)
+    }
+
+    pub fn provider(&self) -> Provider {
+        Provider::of(&self.token)
+    }
 }
 
 #[derive(Default)]
 pub struct Watch {
     pub handovers: Vec<Handover>,
+    pub trail: Trail,
+    /// When Google gave no access token, and the reason that a delivery would give for that.
+    pub failed_logins: Vec<(Timestamp, &'static str)>,
     calls: usize,
     pub inner: Option<Arc<dyn Hook>>,
-    /// The share of requests that Expo fails.
-    pub expo_trouble: Option<(f64, Rng)>,
+    pub weather: Option<Weather>,
 }
 
 pub struct Witness {
     clock: Clock,
-    expo: FakeExpo,
+    pub fakes: Fakes,
     watch: Mutex<Watch>,
 }
 
 impl Witness {
     pub fn install(app: &TestApp) -> Arc<Self> {
-        let witness =
-            Arc::new(Self { clock: app.platform.clock.clone(), expo: app.expo.clone(), watch: Mutex::default() });
+        let (clock, fakes) = (app.platform.clock.clone(), Fakes::of(app));
+        let witness = Arc::new(Self { clock, fakes, watch: Mutex::default() });
         app.set_hook(Some(witness.clone()));
         witness
     }
@@ -99,86 +98,103 @@ impl Witness {
     }
 
     /// In doubt until an answer says otherwise, since the invocation may die first.
-    fn note_messages(&self, messages: &[Value]) -> usize {
+    fn note_messages(&self, run: u64, messages: Vec<Message>) -> Range<usize> {
         let handovers = &mut self.watch().handovers;
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
-        handovers.extend(messages.iter().map(|message| Handover {
-            at: self.clock.now(),
-            life: message["data"]["life"].as_u64().unwrap(),
-            delivery: text(&message["data"]["delivery"]),
-            token: text(&message["to"]),
-            wording: text(&message["title"]).rsplit(' ').next().unwrap().parse().unwrap(),
-            collapse_id: text(&message["collapseId"]),
-            outcome: Outcome::InDoubt,
-            ticket: None,
-            receipt: None,
+        let (first, is_alone) = (handovers.len(), messages.len() == 1);
+        handovers.extend(messages.into_iter().map(|Message { life, delivery, token, wording, collapse_id }| {
+            Handover {
+                at: self.clock.now(),
+                answered_at: None,
+                run,
+                is_alone,
+                life,
+                delivery,
+                token,
+                wording,
+                collapse_id,
+                outcome: Outcome::InDoubt,
+                ticket: None,
+                receipt: None,
+            }
         }));
-        handovers.len() - messages.len()
+        first..handovers.len()
+    }
+
+    fn note_outcomes(&self, sent: Range<usize>, reply: &Reply) {
+        let handovers = &mut self.watch().handovers[sent];
+        let outcomes = providers::outcomes(handovers[0].provider(), handovers.len(), reply);
+        for (handover, (outcome, ticket)) in handovers.iter_mut().zip(outcomes) {
+            (handover.outcome, handover.ticket, handover.answered_at) = (outcome, ticket, Some(self.clock.now()));
+        }
     }
 
     fn note_receipts(&self, receipts: &Value) {
         for handover in &mut self.watch().handovers {
             if let Some(receipt) = handover.ticket.as_ref().and_then(|ticket| receipts.get(ticket)) {
-                handover.receipt.get_or_insert((self.clock.now(), error_in(receipt)));
+                handover.receipt.get_or_insert((self.clock.now(), providers::error_in(receipt)));
             }
         }
     }
 
-    fn maybe_fail(&self, is_send: bool) {
-        if let Some((share, rng)) = &mut self.watch().expo_trouble
-            && rng.f64() < *share
-        {
-            let fault = rng.choice(EXPO_FAULTS).unwrap();
-            if is_send { self.expo.fail_next(1, fault) } else { self.expo.fail_next_receipts(1, fault) }
+    fn note_failed_login(&self, reason: &'static str) {
+        self.watch().failed_logins.push((self.clock.now(), reason));
+    }
+
+    async fn pass_on(&self, invocation: &Invocation, call: Call, outside: &Outside) -> Reply {
+        let inner = self.watch().inner.clone();
+        match inner {
+            Some(inner) => inner.around(invocation, call, outside).await,
+            None => outside.perform(call).await,
         }
     }
 }
 
-fn error_in(answer: &Value) -> Option<String> {
-    answer["details"]["error"].as_str().map(str::to_owned)
-}
-
-fn data_of(reply: &Reply) -> Value {
-    let body = reply.as_ref().ok().and_then(|reply| serde_json::from_slice::<Value>(reply.body()).ok());
-    body.unwrap_or_default()["data"].clone()
-}
-
-fn note_tickets(handovers: &mut [Handover], reply: &Reply) {
-    let refused_whole = match reply {
-        Ok(reply) => reply.status().is_client_error() || reply.status() == 503,
-        Err(error) => *error == TransportError::NotSent,
-    };
-    if refused_whole {
-        handovers.iter_mut().for_each(|handover| handover.outcome = Outcome::NotTaken);
-    } else if let Some(tickets) = data_of(reply).as_array().filter(|tickets| tickets.len() == handovers.len()) {
-        for (handover, ticket) in handovers.iter_mut().zip(tickets) {
-            handover.outcome = error_in(ticket).map_or(Outcome::Accepted, Outcome::Refused);
-            handover.ticket = ticket["id"].as_str().map(str::to_owned);
-        }
-    }
+/// A condition that does not hold is an answer, not a failure.
+fn is_a_failure_of_the_store(reply: &Reply) -> bool {
+    const FAILURES: [&str; 4] = ["Throughput", "Throttling", "TransactionConflict", "InternalServerError"];
+    let Ok(reply) = reply else { return true };
+    let text = String::from_utf8_lossy(reply.body());
+    FAILURES.iter().any(|failure| text.contains(failure))
 }
 
 #[async_trait::async_trait]
 impl Hook for Witness {
     async fn around(&self, invocation: &Invocation, call: Call, outside: &Outside) -> Reply {
         self.stall_if_in_circles().await;
-        let to_expo = match &call {
-            Call::Http { request, .. } => Some(serde_json::from_slice::<Value>(request.body()).unwrap()),
-            _ => None,
-        };
-        to_expo.iter().for_each(|request| self.maybe_fail(request.is_array()));
-        let sent =
-            to_expo.as_ref().and_then(Value::as_array).map(|messages| (self.note_messages(messages), messages.len()));
-        let inner = self.watch().inner.clone();
-        let reply = match inner {
-            Some(inner) => inner.around(invocation, call, outside).await,
-            None => outside.perform(call).await,
-        };
-        match sent {
-            Some((first, count)) => note_tickets(&mut self.watch().handovers[first..first + count], &reply),
-            None if to_expo.is_some() => self.note_receipts(&data_of(&reply)),
-            None => {}
+        self.watch().trail.note_call(invocation, self.clock.now());
+        match &call {
+            Call::Table { operation, body } => {
+                self.watch().trail.note_request(invocation, operation, body, self.clock.now());
+                let reply = self.pass_on(invocation, call, outside).await;
+                if is_a_failure_of_the_store(&reply) {
+                    self.watch().trail.note_call(invocation, self.clock.now()).lost_the_store = Some(self.clock.now());
+                }
+                reply
+            }
+            // The API only checks its access, which must excuse nothing.
+            Call::Http { request, .. } if invocation.function != Function::Api => {
+                let (messages, is_lookup) =
+                    (providers::messages_in(request), request.uri().path().ends_with("Receipts"));
+                if let Some(weather) = &mut self.watch().weather {
+                    match messages.first() {
+                        Some(message) => weather.before_send(&self.fakes, Provider::of(&message.token)),
+                        None if is_lookup => weather.before_receipts(&self.fakes),
+                        None => {}
+                    }
+                }
+                let sent = self.note_messages(invocation.id, messages);
+                let reply = self.pass_on(invocation, call, outside).await;
+                match &reply {
+                    _ if !sent.is_empty() => self.note_outcomes(sent, &reply),
+                    Ok(reply) if is_lookup => self.note_receipts(&providers::json_of(reply)["data"]),
+                    Ok(reply) if reply.status().is_success() => {}
+                    Ok(reply) if reply.status().is_client_error() => self.note_failed_login("credentials_refused"),
+                    _ if !is_lookup => self.note_failed_login("provider_unavailable"),
+                    _ => {}
+                }
+                reply
+            }
+            _ => self.pass_on(invocation, call, outside).await,
         }
-        reply
     }
 }

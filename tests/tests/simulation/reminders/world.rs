@@ -13,17 +13,19 @@ use tasan_local::{Function, Halves, Hook};
 use tasan_tests::{Answer, TestApp};
 
 use super::{
+    doses::{self, Edit},
     model::{
-        CAPPED, DAILY_CAP, Life, Person, Phone, REPEAT_EVERY, REPEATS, Reminder, Single, Source, State, Timeline, Zone,
-        lateness_limit,
+        CAPPED, CATEGORIES, DAILY_CAP, Life, Person, Phone, REPEAT_EVERY, REPEATS, Reminder, Single, Source, State,
+        Timeline, Zone, lateness_limit, wall_clock,
     },
+    providers::Provider,
     witness::Witness,
 };
 use crate::frame;
 
 /// Every reminder text and every push token holds one of these.
 pub const TEXT_MARK: &str = "confidential";
-pub const TOKEN_MARK: &str = "SecretToken";
+pub const TOKEN_MARK: &str = "5ec2e7d05ec2e7d0";
 pub const MOST_SKEW: SignedDuration = SignedDuration::from_millis(400);
 pub const PLAN: &str = r#"{"v":1,"message":"plan"}"#;
 pub const SWEEP: &str = r#"{"v":1,"message":"sweep"}"#;
@@ -72,7 +74,7 @@ impl World {
     }
 
     pub fn new_token(&self) -> String {
-        format!("ExponentPushToken[{TOKEN_MARK}{}]", self.serial())
+        Provider::Expo.token(self.serial())
     }
 
     pub fn person(&self, life: Life) -> Person {
@@ -151,7 +153,19 @@ impl World {
             "title": format!("{TEXT_MARK} {}", reminder.wording), "data": {"life": life}, "enabled": reminder.enabled,
             "repeat": reminder.repeats.then(|| json!({"every_minutes": REPEAT_EVERY.as_mins(), "times": REPEATS})),
         });
-        let put = |state: &mut State, _| drop(state.person(life).reminders.insert(name.into(), reminder));
+        let put = |state: &mut State, _| {
+            let person = state.person(life);
+            if let Some(old) = person.reminders.insert(name.into(), reminder.clone()) {
+                person.doses.edit(&Edit {
+                    reminder: name,
+                    old: &old.times,
+                    new: &reminder.times,
+                    today: wall_clock(person.zone_of(&reminder), self.app.now()).date(),
+                    is_plain: old.enabled && reminder.enabled && old.pinned == reminder.pinned,
+                    serial: self.serial(),
+                });
+            }
+        };
         self.change("PUT", &self.path(life, &format!("/reminders/{name}")), body, put).await;
     }
 
@@ -161,27 +175,44 @@ impl World {
     }
 
     pub async fn register(&self, life: Life, device: &str, token: &str, zone: Option<Zone>) {
+        self.register_muting(life, device, token, zone, None).await;
+    }
+
+    /// From an Android phone on which the channel of `muted` is switched off.
+    pub async fn register_muting(
+        &self,
+        life: Life,
+        device: &str,
+        token: &str,
+        zone: Option<Zone>,
+        muted: Option<&'static str>,
+    ) {
         let register = |state: &mut State, _| {
-            state.register(life, device, Phone { token: token.into(), registration: self.serial() });
+            state.register(life, device, Phone { token: token.into(), registration: self.serial(), muted });
             let person = state.person(life);
             if let Some(zone) = zone.filter(|zone| person.phone_zones.insert(device.into(), zone) != Some(zone)) {
                 person.zone = zone;
             }
         };
         let path = self.path(life, &format!("/devices/{device}"));
-        self.change("PUT", &path, json!({"token": token, "time_zone": zone}), register).await;
+        let mut body = Provider::device(token);
+        body["time_zone"] = json!(zone);
+        if muted.is_some() {
+            (body["channels"], body["muted_channels"]) = (json!(CATEGORIES), json!([muted]));
+        }
+        self.change("PUT", &path, body, register).await;
     }
 
     /// Two users log in on one phone at once. Either may win.
     pub async fn race_for(&self, lives: [Life; 2], device: &str, token: &str) {
         let (asked, paths) = (self.app.now(), lives.map(|life| self.path(life, &format!("/devices/{device}"))));
-        let log_in = |path| self.insist("PUT", path, json!({"token": token}));
+        let log_in = |path| self.insist("PUT", path, Provider::device(token));
         let answers = join(log_in(&paths[0]), log_in(&paths[1])).await;
         let (confirmed, _) = (self.app.now(), [answers.0.ok(), answers.1.ok()]);
         let lost_it = |shown: &Value| shown["id"] == device && shown["reason"] == "replaced";
         let winner = lives[usize::from(self.list(lives[0], "devices").await.iter().any(lost_it))];
         for life in [lives[0], lives[1], winner] {
-            let phone = Phone { token: token.into(), registration: self.serial() };
+            let phone = Phone { token: token.into(), registration: self.serial(), muted: None };
             self.timeline.borrow_mut().push(asked, confirmed, |state| state.register(life, device, phone));
         }
     }
@@ -205,15 +236,28 @@ impl World {
     }
 
     /// `done` or `skip`. An occurrence that the server says does not exist stays unanswered.
-    pub async fn finish(&self, life: Life, id: &str, how: &str) {
+    pub async fn finish(&self, life: Life, id: &str, how: doses::Answer) {
         let asked = self.app.now();
         let answer = self.insist("POST", &self.path(life, &format!("/deliveries/{id}/{how}")), json!({})).await;
         if answer.status != 404 {
             answer.ok();
             let chain = self.person(life).chain_of(id);
-            let finish = |state: &mut State| state.person(life).finished.extend([chain]);
+            let finish = |state: &mut State| state.person(life).doses.answer(&chain, Some(how));
             self.timeline.borrow_mut().push(asked, self.app.now(), finish);
         }
+    }
+
+    /// Takes back the `done` or `skip` that the first delivery of a chain shows.
+    pub async fn undo(&self, life: Life, id: &str) {
+        let (asked, path) = (self.app.now(), self.path(life, &format!("/deliveries/{id}/response")));
+        let answer = self.insist("DELETE", &path, Value::Null).await;
+        // A try whose answer was lost may have left nothing to undo.
+        assert!(answer.status < 300 || (answer.status == 404 && self.app.now() > asked), "{path}: {}", answer.json);
+        self.timeline.borrow_mut().push(asked, self.app.now(), |state| {
+            let person = state.person(life);
+            person.doses.answer(id, None);
+            person.undone.insert(id.into(), self.app.now());
+        });
     }
 
     /// For a delivery that has reached a phone.

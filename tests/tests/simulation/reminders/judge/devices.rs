@@ -8,14 +8,14 @@ use super::{Evidence, SECOND};
 use crate::{
     frame::{Verdict, require},
     reminders::{
-        model::Life,
-        witness::{Handover, Outcome},
+        model::{Life, wall_clock},
+        providers::{DEAD, Outcome},
+        witness::Handover,
     },
 };
 
-const DEAD: &str = "DeviceNotRegistered";
-const BLAMED_ON_THE_DEVICE: [&str; 4] = ["DeveloperError", "ExpoError", "ProviderError", "NeverHeardOf"];
-const FAILURES_TO_RETIRE: usize = 3;
+const BLAMED_ON_THE_DEVICE: [&str; 4] = ["DeveloperError", "ExpoError", "ProviderError", "other_provider_error"];
+const DAYS_TO_RETIRE: usize = 3;
 /// A receipt whose check broke off is fetched again after the queue's visibility time-out.
 const REDELIVERY: SignedDuration = SignedDuration::from_mins(3);
 const LONGEST_INVOCATION: SignedDuration = SignedDuration::from_secs(60);
@@ -32,15 +32,9 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
             let registered = evidence.timeline.of(life).find(is_it).unwrap().0.from;
             let since = evidence.handovers.iter().filter(|it| it.token == phone.token && it.at >= registered);
             let mut errors = since.clone().filter_map(Handover::error);
-            // Failures are ordered against the registration by two functions' clocks.
-            let around = evidence
-                .handovers
-                .iter()
-                .filter(|it| it.token == phone.token && it.at >= registered - 2 * evidence.skew);
-            let blamed = around.filter_map(Handover::error).filter(|code| BLAMED_ON_THE_DEVICE.contains(code));
             let is_deserved = match device.reason.as_deref() {
                 Some(DEAD) => errors.any(|code| code == DEAD),
-                Some(_) => blamed.count() >= FAILURES_TO_RETIRE,
+                Some(_) => has_failed_for_days(evidence, &phone.token, registered - 2 * evidence.skew),
                 None => since.clone().all(|it| known_dead_by(evidence, it).is_none_or(|known| known > evidence.end)),
             };
             require!(is_deserved, "R5: life {life} shows {device:?} after {:?}", Vec::from_iter(since));
@@ -54,7 +48,23 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
     Ok(())
 }
 
-/// When the stack must have acted on Expo's word that this token is dead. Never, if it was registered again since.
+/// Whether anything that a provider had said by then could have retired this token.
+pub(super) fn may_be_retired(evidence: &Evidence, token: &str, by: Timestamp) -> bool {
+    evidence.handovers.iter().any(|it| it.token == token && it.at <= by && it.error() == Some(DEAD))
+        || has_failed_for_days(evidence, token, Timestamp::MIN)
+}
+
+/// On the user's own days.
+fn has_failed_for_days(evidence: &Evidence, token: &str, since: Timestamp) -> bool {
+    let failures = evidence.handovers.iter().filter(|it| it.token == token && it.at >= since);
+    let blamed = failures.filter(|it| it.error().is_some_and(|code| BLAMED_ON_THE_DEVICE.contains(&code)));
+    let mut zones = blamed.clone().flat_map(|it| evidence.timeline.zones(it.life, None));
+    zones.any(|zone| {
+        BTreeSet::from_iter(blamed.clone().map(|it| wall_clock(zone, it.at).date())).len() >= DAYS_TO_RETIRE
+    })
+}
+
+/// When the stack must have acted on the provider's word that this token is dead. Never, if it was registered again since.
 fn known_dead_by(evidence: &Evidence, handover: &Handover) -> Option<Timestamp> {
     if handover.error() != Some(DEAD) || !is_last_registration(evidence, handover.life, handover) {
         return None;

@@ -1,6 +1,9 @@
-//! Holds what Expo was handed and what the API shows against the timeline. It calls no production logic.
+//! Holds what the providers were handed and what the API shows against the timeline. It calls no production logic.
 
+mod causes;
+mod delays;
 mod devices;
+mod doses;
 mod pushes;
 mod records;
 mod secrecy;
@@ -12,6 +15,8 @@ use serde::Deserialize;
 
 use super::{
     model::{Life, Person, Timeline},
+    trail::{Trail, Written},
+    troubles::Arrival,
     witness::Handover,
     world::World,
 };
@@ -24,12 +29,13 @@ const SECOND: SignedDuration = SignedDuration::from_secs(1);
 #[derive(Debug, Deserialize)]
 pub struct Record {
     pub id: String,
-    pub reminder: Option<String>,
     pub category: String,
     pub due_at: Timestamp,
     pub deferred_to: Option<Timestamp>,
+    pub sent_at: Option<Timestamp>,
     pub status: String,
     pub reason: Option<String>,
+    pub response: Option<String>,
     pub devices: Vec<DeviceRecord>,
 }
 
@@ -55,8 +61,10 @@ struct Device {
 struct Evidence<'a> {
     timeline: &'a Timeline,
     handovers: &'a [Handover],
-    /// Life, delivery and token of what phones got.
-    arrived: Vec<(Life, String, String)>,
+    arrivals: Vec<Arrival>,
+    trail: &'a Trail,
+    failed_logins: &'a [(Timestamp, &'static str)],
+    hindrances: Vec<(Timestamp, Timestamp)>,
     /// Of the users who are still there.
     records: BTreeMap<(Life, String), Record>,
     devices: BTreeMap<Life, Vec<Device>>,
@@ -81,6 +89,16 @@ impl Evidence<'_> {
         spans.filter_map(move |span| Some((span.state.mode, span.state.people.get(&life)?)))
     }
 
+    fn writes_of<'a>(&'a self, life: Life, id: &'a str) -> impl Iterator<Item = &'a Written> + Clone {
+        let (span, person) = self.timeline.of(life).next().unwrap();
+        self.trail.writes.iter().filter(move |it| it.user == person.user && it.id == id && it.at >= span.from)
+    }
+
+    /// Whether the user has ever been so.
+    fn ever(&self, life: Life, is_so: impl Fn(&Person) -> bool) -> bool {
+        self.timeline.of(life).any(|(_, person)| is_so(person))
+    }
+
     /// The devices that may have held its token.
     fn devices_of(&self, handover: &Handover) -> Vec<&str> {
         let phones = self.senders_view(handover).flat_map(|(_, person)| &person.phones);
@@ -98,14 +116,14 @@ pub async fn judge(world: &World, healed: Option<Timestamp>) -> Verdict {
         devices.insert(life, serde_json::from_value(world.list(life, "devices").await.into()).unwrap());
     }
     let items = frame::all_items(&world.app).await;
-    let arrived = world.app.expo.pushes().into_iter().map(|push| {
-        (push.data["life"].as_u64().unwrap(), push.data["delivery"].as_str().unwrap().to_owned(), push.token)
-    });
     let (timeline, watch) = (world.timeline.borrow(), world.witness.watch());
     let evidence = Evidence {
         timeline: &timeline,
         handovers: &watch.handovers,
-        arrived: arrived.collect(),
+        arrivals: world.witness.fakes.arrivals(),
+        trail: &watch.trail,
+        failed_logins: &watch.failed_logins,
+        hindrances: frame::hindrances(),
         records,
         devices,
         skew: world.skew,
@@ -113,7 +131,9 @@ pub async fn judge(world: &World, healed: Option<Timestamp>) -> Verdict {
         end: world.app.now(),
     };
     pushes::judge(&evidence)?;
+    doses::judge(&evidence)?;
     records::judge(&evidence)?;
+    causes::judge(&evidence)?;
     devices::judge(&evidence)?;
     secrecy::judge(world, &timeline, &items)?;
     frame::require!(world.app.queues.dead_letters().is_empty(), "R3: there are dead letters");

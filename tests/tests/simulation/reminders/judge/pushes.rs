@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Evidence, SECOND, records::occurrences_near};
+use super::{Evidence, SECOND, devices::may_be_retired, doses::may_be_superseded, records::occurrences_near};
 use crate::{
     frame::{Verdict, require},
     reminders::{
@@ -12,7 +12,8 @@ use crate::{
             CAPPED, DAILY_CAP, Life, Occurrence, Person, REPEAT_EVERY, REPEATS, RESENT, Span, instant_of,
             lateness_limit, wall_clock,
         },
-        witness::{Handover, Outcome},
+        providers::Outcome,
+        witness::Handover,
     },
 };
 
@@ -25,9 +26,7 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
         once(evidence, handover, &evidence.handovers[..place])?;
     }
     for (life, _) in evidence.people() {
-        if !evidence.timeline.has_travelled(life) {
-            one_per_instant_and_under_the_cap(evidence, life)?;
-        }
+        one_per_instant_and_under_the_cap(evidence, life)?;
         if evidence.healed.is_none() {
             punctual(evidence, life)?;
         }
@@ -37,16 +36,12 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
 
 fn wanted(evidence: &Evidence, handover: &Handover) -> Verdict {
     let Handover { delivery, at, .. } = handover;
-    // An erasure takes the user's answers with it, and may itself come too late.
-    let is_being_erased =
-        evidence.timeline.during(*at, *at).any(|span| !span.state.people.contains_key(&handover.life));
     let allows = |(mode, person): (&str, &Person)| {
         let Some((category, wording)) = person.content_of(delivery) else { return false };
         mode == "live"
             && wording == handover.wording
-            && (!person.has_answered(delivery) || is_being_erased)
             && [*at - SECOND - evidence.skew, *at, *at + evidence.skew].iter().any(|at| person.wants(category, *at))
-            && person.phones.values().any(|phone| phone.token == handover.token)
+            && person.phones.values().any(|phone| phone.token == handover.token && phone.muted != Some(category))
     };
     require!(evidence.senders_view(handover).any(allows), "R4: no one wanted {handover:?}");
     Ok(())
@@ -79,36 +74,47 @@ fn once(evidence: &Evidence, handover: &Handover, earlier: &[Handover]) -> Verdi
     let devices = evidence.devices_of(handover);
     let to_the_same_device = |other: &&Handover| {
         (other.life, &other.delivery) == (handover.life, &handover.delivery)
-            && matches!(other.outcome, Outcome::Accepted | Outcome::InDoubt)
+            && other.may_have_arrived()
             && (other.token == handover.token || evidence.devices_of(other).iter().any(|id| devices.contains(id)))
     };
     let taken: Vec<_> = earlier.iter().filter(to_the_same_device).collect();
     let Some(first) = taken.first() else { return Ok(()) };
     let mut contents = evidence.timeline.of(handover.life).filter_map(|(_, person)| person.content_of(&first.delivery));
     let is_resent = contents.any(|(category, _)| category == RESENT);
-    // After a crash, even a push that Expo accepted is in doubt.
-    let may_be_in_doubt = evidence.healed.is_some();
+    // Even a push that was accepted is in doubt if its invocation could not store that.
+    let may_be_in_doubt = taken.iter().all(|it| {
+        let run = &evidence.trail.runs[&it.run];
+        it.outcome == Outcome::InDoubt || run.ending.get() != Some(&Ok(())) || run.lost_the_store >= Some(it.at)
+    });
     require!(is_resent && may_be_in_doubt && taken.len() <= MOST_RESENDS, "R2: {handover:?} repeats {taken:?}");
-    require!(first.collapse_id == handover.collapse_id, "R2: {handover:?} would not replace {first:?}");
     Ok(())
 }
 
 fn one_per_instant_and_under_the_cap(evidence: &Evidence, life: Life) -> Verdict {
-    let zone = evidence.timeline.latest().people[&life].zone;
-    let (mut instants, mut per_day) = (BTreeSet::new(), BTreeMap::<_, usize>::new());
+    let person = &evidence.timeline.latest().people[&life];
+    let (mut instants, mut per_day) = (BTreeMap::new(), BTreeMap::<_, usize>::new());
     for ((_, id), record) in evidence.records.iter().filter(|((owner, _), _)| *owner == life) {
-        let person = &evidence.timeline.latest().people[&life];
-        if person.chain_of(id) != *id || !evidence.handovers_of(life, id).any(|it| it.outcome == Outcome::Accepted) {
-            continue;
-        }
-        if let Some(name) = &record.reminder {
-            let versions = evidence.timeline.of(life).filter_map(|(_, person)| person.reminders.get(name));
+        let accepted = evidence.handovers_of(life, id).find(|it| it.outcome == Outcome::Accepted);
+        let Some(accepted) = accepted.filter(|_| person.chain_of(id) == *id) else { continue };
+        if let Some(Occurrence { local, reminder: name, .. }) = Occurrence::parse(id)
+            && let Some(other) = instants.insert((name.clone(), record.due_at), local)
+        {
+            // Two times can also meet because the user has edited them, or has changed zones between them.
+            let versions = evidence.timeline.of(life).filter_map(|(_, person)| person.reminders.get(&name));
             let was_edited = versions.map(|it| (&it.times, it.pinned)).collect::<BTreeSet<_>>().len() > 1;
-            require!(instants.insert((name, record.due_at)) || was_edited, "R2: {record:?} shares its instant");
+            let zones = evidence.timeline.zones(life, Some(&name));
+            let falls_then = |zone, local| instant_of(zone, local) == record.due_at;
+            let are_apart = zones.into_iter().any(|zone| falls_then(zone, local) != falls_then(zone, other));
+            require!(was_edited || are_apart, "R2: {record:?} shares its instant");
         }
-        let sent_that_day = per_day.entry(wall_clock(zone, record.start()).date()).or_default();
-        *sent_that_day += usize::from(record.category == CAPPED);
-        require!(*sent_that_day <= DAILY_CAP, "R4: {record:?} is over the daily cap");
+        let spans = evidence.timeline.during(record.start().min(accepted.at) - SECOND - evidence.skew, accepted.at);
+        let zones = spans.filter_map(|span| Some(span.state.people.get(&life)?.zone));
+        let days = BTreeSet::from_iter(zones.map(|zone| wall_clock(zone, record.start()).date()));
+        if let (CAPPED, [day]) = (record.category.as_str(), &Vec::from_iter(days)[..]) {
+            let sent_that_day = per_day.entry(*day).or_default();
+            *sent_that_day += 1;
+            require!(*sent_that_day <= DAILY_CAP, "R4: {record:?} is over the daily cap");
+        }
     }
     Ok(())
 }
@@ -143,12 +149,16 @@ fn punctual(evidence: &Evidence, life: Life) -> Verdict {
         let person = &first.state.people[&life];
         let is_steady =
             spans.iter().all(|Span { state, .. }| state.mode == "live" && state.people.get(&life) == Some(person));
-        let is_wanted = |(category, _): (&str, _)| category != CAPPED && person.wants(category, at);
-        if !is_steady || person.has_answered(&id) || !person.content_of(&id).is_some_and(is_wanted) {
+        let Some(category) = person.category_of(&id).filter(|category| person.wants(category, at)) else { continue };
+        // Whether the cap was really used up is judged with the reasons.
+        let is_capped =
+            evidence.records.get(&(life, id.clone())).is_some_and(|it| it.reason.as_deref() == Some("daily_cap"));
+        let is_superseded = evidence.ever(life, |person| may_be_superseded(evidence, life, person, &id, at));
+        if !is_steady || is_capped || is_superseded || person.may_have_answered(&id) {
             continue;
         }
-        for phone in person.phones.values() {
-            let has_failed = evidence.handovers.iter().any(|it| it.token == phone.token && it.error().is_some());
+        for phone in person.phones.values().filter(|phone| phone.muted != Some(category)) {
+            let has_failed = may_be_retired(evidence, &phone.token, at);
             let on_time = |it: &Handover| it.token == phone.token && it.at <= at + SECOND;
             let token = &phone.token;
             require!(

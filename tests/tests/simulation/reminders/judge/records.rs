@@ -2,14 +2,14 @@
 
 use jiff::{SignedDuration, Timestamp, civil::DateTime};
 
-use super::{Evidence, Record, SECOND};
+use super::{DeviceRecord, Evidence, Record, SECOND, doses::may_be_superseded};
 use crate::{
     frame::{Verdict, require},
     reminders::{
-        model::{
-            CAPPED, Life, Occurrence, Person, REPEAT_EVERY, REPEATS, Reminder, instant_of, lateness_limit, wall_clock,
-        },
-        witness::Outcome,
+        model::{Life, Occurrence, Person, REPEAT_EVERY, REPEATS, Reminder, instant_of, wall_clock},
+        providers::Outcome,
+        troubles::Arrival,
+        witness::Handover,
     },
 };
 
@@ -32,7 +32,6 @@ pub(super) fn judge(evidence: &Evidence) -> Verdict {
     for ((life, _), record) in &evidence.records {
         is_final(evidence, *life, record)?;
         status_is_true(evidence, *life, record)?;
-        require!(reason_is_true(evidence, *life, record), "R3: life {life} gave no cause for {record:?}");
     }
     Ok(())
 }
@@ -72,12 +71,12 @@ fn must_be_recorded(evidence: &Evidence, life: Life, last: &Person) -> Vec<Strin
         evidence
             .records
             .iter()
-            .filter_map(|((owner, _), record)| next_repeat(evidence, life, last, record).filter(|_| *owner == life)),
+            .filter_map(|((owner, _), record)| next_repeat(evidence, life, record).filter(|_| *owner == life)),
     );
     ids
 }
 
-fn next_repeat(evidence: &Evidence, life: Life, last: &Person, record: &Record) -> Option<String> {
+fn next_repeat(evidence: &Evidence, life: Life, record: &Record) -> Option<String> {
     let Occurrence { local, reminder, repeat } = Occurrence::parse(&record.id)?;
     let sent = evidence.handovers_of(life, &record.id).last()?.at;
     let goes_on = evidence.timeline.since(record.due_at - SECOND).all(|span| {
@@ -86,10 +85,17 @@ fn next_repeat(evidence: &Evidence, life: Life, last: &Person, record: &Record) 
             .get(&life)
             .is_some_and(|person| person.content_of(&record.id).is_some() && person.reminders[&reminder].repeats)
     });
-    let is_due =
-        record.status == "success" && repeat < REPEATS && sent + REPEAT_EVERY + STILL_ON_ITS_WAY < evidence.end;
-    (is_due && goes_on && !last.has_answered(&record.id))
-        .then(|| format!("{}~{}", Occurrence::id(local, &reminder), repeat + 1))
+    // One that failed at its limit has ended later than its last try.
+    let due =
+        evidence.writes_of(life, &record.id).last().filter(|_| record.status == "failed").map_or(sent, |it| it.at)
+            + REPEAT_EVERY;
+    let was_tried = matches!(record.status.as_str(), "success" | "unknown" | "failed");
+    let next = format!("{}~{}", Occurrence::id(local, &reminder), repeat + 1);
+    // It may have been held up for as long as there were faults.
+    let leaves = evidence.healed.map_or(due, |healed| due.max(healed + STILL_ON_ITS_WAY)) + SECOND;
+    let is_ended =
+        evidence.ever(life, |it| it.may_have_answered(&next) || may_be_superseded(evidence, life, it, &next, leaves));
+    (was_tried && repeat < REPEATS && due + STILL_ON_ITS_WAY < evidence.end && goes_on && !is_ended).then_some(next)
 }
 
 fn is_final(evidence: &Evidence, life: Life, record: &Record) -> Verdict {
@@ -98,55 +104,36 @@ fn is_final(evidence: &Evidence, life: Life, record: &Record) -> Verdict {
     let last_try = evidence.handovers_of(life, &record.id).last().map_or(Timestamp::MIN, |handover| handover.at);
     let is_under_way = record.start().max(last_try) > evidence.end - STILL_ON_ITS_WAY;
     require!(!is_open || is_under_way, "R3: life {life} is left with {record:?}");
-    require!(is_open || record.status == "success" || record.reason.is_some(), "R3: {record:?} has no reason");
     Ok(())
 }
 
 fn status_is_true(evidence: &Evidence, life: Life, record: &Record) -> Verdict {
     let mut handovers = evidence.handovers_of(life, &record.id);
-    let arrived = evidence.arrived.iter().any(|(owner, id, _)| *owner == life && *id == record.id);
+    let arrived = evidence.arrivals.iter().any(|it| it.life == life && it.delivery == record.id);
     let is_true = match record.status.as_str() {
-        "success" => handovers.any(|it| it.outcome == Outcome::Accepted && it.error().is_none()),
-        "unknown" if record.reason.as_deref() == Some("interrupted") => evidence.healed.is_some(),
-        "unknown" => evidence.healed.is_some() && handovers.next().is_some(),
-        "failed" => !arrived && handovers.next().is_some(),
-        "pending" => true,
-        _ => !arrived,
+        "success" => {
+            let was_sent_then = |it: &Handover| {
+                let (from, to) = (it.at - SECOND, it.answered_at.unwrap_or(it.at) + SECOND);
+                it.outcome == Outcome::Accepted && record.sent_at.is_some_and(|at| (from..=to).contains(&at))
+            };
+            handovers.clone().any(was_sent_then)
+                && handovers.any(|it| it.outcome == Outcome::Accepted && it.error().is_none())
+        }
+        "unknown" | "pending" => true,
+        _ => !arrived && !handovers.any(|it| it.outcome == Outcome::InDoubt && it.answered_at.is_some()),
     };
+    let shows_what_came = |arrival: &Arrival| {
+        let mut sent = evidence.handovers_of(life, &record.id).filter(|it| it.token == arrival.token);
+        let owns_up = |it: &DeviceRecord| matches!(it.status.as_str(), "success" | "unknown" | "pending");
+        sent.any(|it| {
+            record.devices.iter().any(|result| owns_up(result) && evidence.devices_of(it).contains(&result.id.as_str()))
+        })
+    };
+    let mut arrivals = evidence.arrivals.iter().filter(|it| it.life == life && it.delivery == record.id);
     require!(
-        is_true,
+        is_true && arrivals.all(shows_what_came),
         "R3: life {life} shows {record:?} after {:?}",
         Vec::from_iter(evidence.handovers_of(life, &record.id))
     );
     Ok(())
-}
-
-fn reason_is_true(evidence: &Evidence, life: Life, record: &Record) -> bool {
-    let spans = evidence.timeline.since(record.due_at - SECOND - evidence.skew);
-    let mut people = spans.clone().filter_map(|span| span.state.people.get(&life));
-    let ever = |mode| spans.clone().any(|span| span.state.mode == mode);
-    match record.reason.as_deref().filter(|_| matches!(record.status.as_str(), "skipped" | "is_missed")) {
-        Some("muted") => people.any(|person| person.muted.contains(record.category.as_str())),
-        Some("paused") => people.any(|person| person.paused),
-        Some("quiet_hours") => people.any(|person| person.quiet.is_some()),
-        Some("daily_cap") => record.category == CAPPED,
-        Some("already_done" | "skipped_by_user" | "snoozed") => people.any(|person| person.has_answered(&record.id)),
-        Some("reminder_removed") => people.any(|person| person.content_of(&record.id).is_none()),
-        Some("shadow") => ever("shadow"),
-        Some("hold") => ever("hold"),
-        Some("no_active_device") => people.any(|person| {
-            let has_failed =
-                |token: &str| evidence.handovers.iter().any(|it| it.token == token && it.error().is_some());
-            person.phones.values().all(|phone| has_failed(&phone.token)) || !record.devices.is_empty()
-        }),
-        Some("too_late") => {
-            let limit = record.start() + lateness_limit(&record.category);
-            let asked = evidence.timeline.of(life).find(|(_, person)| person.content_of(&record.id).is_some());
-            evidence.healed.is_some_and(|healed| limit < healed + STILL_ON_ITS_WAY || record.category == CAPPED)
-                || evidence.timeline.has_travelled(life)
-                || asked.is_some_and(|(span, _)| span.from > limit)
-        }
-        Some(_) => evidence.healed.is_some() || evidence.handovers_of(life, &record.id).next().is_some(),
-        None => true,
-    }
 }
