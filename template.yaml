@@ -31,6 +31,8 @@ Parameters:
   GraphRate: {Description: Graph requests a second; 0 turns pacing off, Type: Number, MinValue: 0, Default: 30}
   DispatchConcurrency: {Description: Batches at once of each priority but urgent, Type: Number, MinValue: 2, Default: 4}
   TeamsConcurrency: {Description: Batches of teams at once, Type: Number, MinValue: 2, Default: 16}
+  Events: {Description: Events to your own systems, Type: String, AllowedValues: [enabled, disabled], Default: enabled}
+  EventsConcurrency: {Description: Batches at once on each queue of events, Type: Number, MinValue: 2, Default: 32}
   ApiRateLimit: {Description: Requests a second to each route, Type: Number, MinValue: 1, Default: 2000}
   ApiBurstLimit: {Description: Requests at once to each route, Type: Number, MinValue: 1, Default: 1250}
   DomainName: {Description: A host name of your own for the API (optional), Type: String, Default: ""}
@@ -74,6 +76,7 @@ Conditions:
   HasFcm: !And [!Condition HasReminders, !Equals [!Ref Fcm, enabled]]
   HasTeams: !Not [!Equals [!Ref Halves, reminders]]
   HasEntraApp: !And [!Condition HasTeams, !Not [!Equals [!Ref GraphClientId, ""]]]
+  HasEvents: !Equals [!Ref Events, enabled]
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
   HasOwnTable: !Equals [!Ref RestoredTable, ""]
   WarmsWrites: !Not [!Equals [!Ref WarmWrites, "0"]]
@@ -101,6 +104,8 @@ Globals:
         TASAN_RECEIPTS_QUEUE: !If [HasReminders, !Ref ReceiptsQueue, ""]
         TASAN_TEAMS_QUEUE: !If [HasTeams, !Ref TeamsQueue, ""]
         TASAN_TEAMS_WAKE_QUEUE: !If [HasTeams, !Ref TeamsWakeQueue, ""]
+        TASAN_EVENTS_QUEUE: !If [HasEvents, !Ref EventsQueue, ""]
+        TASAN_EVENTS_SLOW_QUEUE: !If [HasEvents, !Ref EventsSlowQueue, ""]
         TASAN_SCHEDULE_GROUP: !Ref Schedules
         TASAN_SCHEDULE_ROLE: !GetAtt SchedulerRole.Arn
         # By name, since the function cannot refer to itself.
@@ -318,7 +323,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
-      ManagedPolicyArns: [!Ref WriteLogs, !Ref PlanSending]
+      ManagedPolicyArns: [!Ref WriteLogs, !Ref PlanSending, !If [HasEvents, !Ref QueueEvents, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -368,7 +373,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
-      ManagedPolicyArns: [!Ref WriteLogs, !Ref PlanSending]
+      ManagedPolicyArns: [!Ref WriteLogs, !Ref PlanSending, !If [HasEvents, !Ref QueueEvents, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -513,7 +518,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
-      ManagedPolicyArns: [!Ref WriteLogs, !Ref PlanSending]
+      ManagedPolicyArns: [!Ref WriteLogs, !Ref PlanSending, !If [HasEvents, !Ref QueueEvents, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -572,7 +577,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
-      ManagedPolicyArns: [!Ref WriteLogs]
+      ManagedPolicyArns: [!Ref WriteLogs, !If [HasEvents, !Ref QueueEvents, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -723,7 +728,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
-      ManagedPolicyArns: [!Ref WriteLogs]
+      ManagedPolicyArns: [!Ref WriteLogs, !If [HasEvents, !Ref QueueEvents, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -824,7 +829,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
-      ManagedPolicyArns: [!Ref WriteLogs]
+      ManagedPolicyArns: [!Ref WriteLogs, !If [HasEvents, !Ref QueueEvents, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -832,7 +837,8 @@ Resources:
             Statement:
               - Effect: Allow
                 Action:
-                  [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:BatchWriteItem]
+                  [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem,
+                   dynamodb:BatchWriteItem]
                 Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
               - Effect: Allow
                 Action: dynamodb:Query
@@ -847,6 +853,87 @@ Resources:
                 Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage]
                 Resource: !GetAtt ProbeQueue.Arn
               - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref ApiKeys}
+
+  # ---- Events ----
+
+  EventsQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasEvents
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-events
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 90
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 240}
+
+  EventsSlowQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasEvents
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-events-slow
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 90
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 240}
+
+  QueueEvents:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasEvents
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt EventsQueue.Arn, !GetAtt EventsSlowQueue.Arn]}
+
+  EventsFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasEvents
+    Metadata: {BuildMethod: rust-cargolambda}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-events
+      Description: Sends events to their endpoints
+      CodeUri: functions/events
+      Role: !GetAtt EventsRole.Arn
+      Timeout: 60
+      RecursiveLoop: Allow # It queues its own retries, which Lambda would stop as a loop after 16.
+      Events:
+        Prompt:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt EventsQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref EventsConcurrency}
+        Slow:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt EventsSlowQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref EventsConcurrency}
+
+  EventsRole:
+    Type: AWS::IAM::Role
+    Condition: HasEvents
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref WriteLogs, !Ref QueueEvents]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:BatchWriteItem,
+                   dynamodb:PartiQLUpdate]
+                Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !If [HasOwnTable, !Sub "${Table.Arn}/index/listed", !Sub "${RestoredTable}/index/listed"]
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: [!GetAtt EventsQueue.Arn, !GetAtt EventsSlowQueue.Arn]
 
   # ---- Alarms and the dashboard. docs/alarms.md says what to do for each. ----
 
@@ -1194,6 +1281,22 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 900
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  EndpointAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasEvents
+    Properties:
+      AlarmDescription: An endpoint has failed to take an event for some minutes
+      Namespace: tasan
+      MetricName: EventsFailing
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 3600 # The longest wait between attempts, so that the alarm lasts as long as the failure.
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 

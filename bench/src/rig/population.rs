@@ -121,6 +121,11 @@ pub async fn direct(bench: &Bench, users: usize) -> Result<PathBuf> {
     seeded(bench, format!("users-{users}-direct"), (0..users).map(direct_row)).await
 }
 
+pub async fn without_phones(bench: &Bench, users: usize) -> Result<PathBuf> {
+    let row = |number| json!({"user": user(number), "settings": {"time_zone": ZONE}, "reminder": row(number, "09:00")["reminder"]});
+    seeded(bench, format!("users-{users}-without-phones"), (0..users).map(row)).await
+}
+
 pub async fn at_the_limits(bench: &Bench, users: usize) -> Result<PathBuf> {
     seeded(bench, format!("users-{users}-at-the-limits"), (0..users).flat_map(rows_at_the_limits)).await
 }

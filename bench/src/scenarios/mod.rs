@@ -3,6 +3,7 @@ mod burst;
 mod clients;
 mod cost;
 mod direct;
+mod events;
 mod export;
 mod functions;
 mod import;
@@ -36,6 +37,8 @@ pub enum Scenario {
     Uncapped,
     /// A burst of single immediate notifications
     Notifications,
+    /// 20,000 events to an endpoint that answers in 50 ms
+    Events,
     /// Webhooks received and worked off, and a lone drift
     Webhooks,
     /// Finding teams, the report, an exception and an undo, at 100 teams and at 10,000
@@ -62,6 +65,7 @@ impl Scenario {
             Self::Burst => burst::with_alerts(bench, report).await,
             Self::Capped => burst::capped(bench, report).await,
             Self::Uncapped => burst::uncapped(bench, report).await,
+            Self::Events => events::run(bench, report).await,
             Self::Notifications => notifications::run(bench, report).await,
             Self::Webhooks => webhooks::run(bench, report).await,
             Self::Administration => administration::run(bench, report).await,

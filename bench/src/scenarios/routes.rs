@@ -22,7 +22,8 @@ pub fn team_of(user: usize) -> String {
     team_id(user % 10)
 }
 
-/// `round` makes each write a change. The body of `POST /v1/revoke` and `{probe}` are left for the caller to fill.
+/// `round` makes each write a change. `{probe}`, and the bodies of `POST /v1/revoke` and `PUT /v1/endpoints/{id}`, are
+/// left for the caller to fill.
 pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_state: &str) -> Vec<Request> {
     let spare = UNUSED + 1000 + 100 * (user % 10) + round;
     let values = [
@@ -30,6 +31,7 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
         ("{device}", population::device(UNUSED + 100 + user % 10)),
         ("reminders/{id}", "reminders/breakfast".into()),
         ("deliveries/{id}", format!("deliveries/{delivery}")),
+        ("endpoints/{id}", "endpoints/backend".into()),
         ("templates/{id}", "templates/greeting".into()),
         ("{name}", "meal".into()),
         ("{team}", team_of(user)),
@@ -93,6 +95,14 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
         ("GET /v1/templates", none()),
         ("PUT /v1/sending", json!({"mode": "live"})),
         ("GET /v1/sending", none()),
+        ("PUT /v1/endpoints/{id}", none()),
+        ("GET /v1/endpoints/{id}", none()),
+        ("GET /v1/endpoints", none()),
+        ("POST /v1/endpoints/{id}/test", none()),
+        ("POST /v1/endpoints/{id}/rotate", none()),
+        ("GET /v1/endpoints/{id}/failures", none()),
+        ("POST /v1/endpoints/{id}/replay", none()),
+        ("DELETE /v1/endpoints/{id}", none()),
         ("POST /webhooks/{endpoint}", tenant::webhook(round, client_state)),
         ("GET /v1/teams", none()),
         ("GET /v1/teams/{team}", none()),

@@ -4,7 +4,7 @@ mod providers;
 mod sam;
 mod this_machine;
 
-use std::{io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Duration};
+use std::{io::IsTerminal, net::Ipv4Addr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{Router, serve::ListenerExt};
@@ -19,6 +19,8 @@ use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::terminal::plain;
+
+const TIME: &str = "%H:%M:%S%.3fZ";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Secrets come from the environment: EXPO_ACCESS_TOKEN, APNS_KEY (with --apns-url), \
@@ -121,6 +123,12 @@ pub async fn run(options: Options) -> Result<()> {
 
     let mut settings = options.stack(&url);
     settings.secrets.extend(options.direct.secrets()?);
+    if !options.json {
+        let clock = settings.clock.clone();
+        settings.on_event = Some(Arc::new(move |event| {
+            println!("{}  {}  {}", clock.now().strftime(TIME), event.kind.name(), plain(&event.data.to_string()));
+        }));
+    }
     let pushes_go = providers::where_pushes_go(&settings);
     let stack = Stack::open(settings.clone()).await?;
     // With --json, standard output is for the one line.
@@ -164,5 +172,5 @@ pub async fn run(options: Options) -> Result<()> {
 fn as_on_a_phone(push: &Push) -> String {
     let text: Vec<_> =
         [&push.title, &push.body].into_iter().filter(|part| !part.is_empty()).map(String::as_str).collect();
-    format!("{}  {}  {}", push.at.strftime("%H:%M:%S%.3fZ"), plain(&push.token), plain(&text.join(": ")))
+    format!("{}  {}  {}", push.at.strftime(TIME), plain(&push.token), plain(&text.join(": ")))
 }

@@ -16,6 +16,9 @@ pub struct Options {
     /// Keeps the table, the embedded queues and the generated secrets. `None` keeps them in memory.
     pub data: Option<PathBuf>,
     pub halves: Halves,
+    /// False leaves events out, as the template's parameter does.
+    pub events: bool,
+    pub on_event: Option<tasan_events::Watcher>,
     pub queues: QueueKind,
     /// Whether the recurring schedules run, the first time at the start.
     pub recurring: bool,
@@ -61,6 +64,8 @@ impl Default for Options {
             skew: BTreeMap::new(),
             data: None,
             halves: Halves::Both,
+            events: true,
+            on_event: None,
             queues: QueueKind::Embedded,
             recurring: true,
             functions_at_once: None,

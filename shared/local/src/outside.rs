@@ -13,7 +13,9 @@ use jiff::Timestamp;
 use tasan_platform::{Error, Outgoing, Queue, Queues, Record, Timers, Transport, TransportError};
 use tokio::task::yield_now;
 
-use crate::{Broker, Halves, Invocation, Mapping, Resource, Timer, Timetable, access::AccessLog, dynamo::Dynamo, lock};
+use crate::{
+    Broker, Function, Halves, Invocation, Mapping, Resource, Timer, Timetable, access::AccessLog, dynamo::Dynamo, lock,
+};
 
 #[derive(Debug, Clone)]
 pub enum Call {
@@ -60,6 +62,7 @@ pub struct Outside {
     pub(crate) network: Arc<dyn Transport>,
     pub(crate) access: Arc<AccessLog>,
     pub(crate) halves: Halves,
+    pub(crate) has_events: bool,
     pub(crate) hook: Mutex<Option<Arc<dyn Hook>>>,
 }
 
@@ -139,7 +142,8 @@ impl Queues for Outside {
     }
 
     fn has(&self, queue: Queue) -> bool {
-        self.halves.has(Mapping::of(queue).function)
+        let function = Mapping::of(queue).function;
+        self.halves.has(function) && (self.has_events || function != Function::Events)
     }
 
     async fn depth(&self, queue: Queue) -> tasan_platform::Result<usize> {

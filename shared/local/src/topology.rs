@@ -19,10 +19,11 @@ pub enum Function {
     TeamsReconcile,
     TeamsSync,
     TeamsApi,
+    Events,
 }
 
 impl Function {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Register,
         Self::Api,
         Self::Schedule,
@@ -32,6 +33,7 @@ impl Function {
         Self::TeamsReconcile,
         Self::TeamsSync,
         Self::TeamsApi,
+        Self::Events,
     ];
 
     /// Its folder under `functions/`.
@@ -46,6 +48,7 @@ impl Function {
             Self::TeamsReconcile => "teams-reconcile",
             Self::TeamsSync => "teams-sync",
             Self::TeamsApi => "teams-api",
+            Self::Events => "events",
         }
     }
 
@@ -54,7 +57,7 @@ impl Function {
             Self::TeamsReceive => 10,
             Self::Register | Self::Api | Self::TeamsApi => 29,
             Self::TeamsSync => 30,
-            Self::Dispatch | Self::Receipts | Self::TeamsReconcile => 60,
+            Self::Dispatch | Self::Receipts | Self::TeamsReconcile | Self::Events => 60,
             Self::Schedule => 900,
         })
     }
@@ -73,7 +76,7 @@ impl Halves {
     pub fn has(self, function: Function) -> bool {
         use Function::{TeamsApi, TeamsReceive, TeamsReconcile, TeamsSync};
         let of_teams = matches!(function, TeamsReceive | TeamsReconcile | TeamsSync | TeamsApi);
-        self == Self::Both || of_teams == (self == Self::Teams)
+        self == Self::Both || function == Function::Events || of_teams == (self == Self::Teams)
     }
 }
 
@@ -99,6 +102,8 @@ impl Mapping {
             Queue::Receipts => ("receipts", Function::Receipts, Some(2)),
             Queue::Teams => ("teams.fifo", Function::TeamsReconcile, Some(16)),
             Queue::TeamsWake => ("teams-wake", Function::TeamsReconcile, None),
+            Queue::Events => ("events", Function::Events, Some(32)),
+            Queue::EventsSlow => ("events-slow", Function::Events, Some(32)),
         };
         // Six hours of deliveries, so that an outage of DynamoDB mends with no one's help.
         Self { name, function, visibility: VISIBILITY, max_receives: 240, max_concurrency }

@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::BoxFuture;
+use tasan_events::{Events, Reach};
 use tasan_platform::{Platform, Queue, Recurring};
 use tasan_reminders::Reminders;
 use tasan_teams::Teams;
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::{Function, Options, queues, timers};
+use crate::{Function, Halves, Options, queues, timers};
 
 pub(crate) const FAKE_GRAPH: &str = "graph.invalid";
 
@@ -21,18 +22,27 @@ pub(crate) struct Wiring {
 
 impl Wiring {
     pub fn new(options: &Options, platform: impl Fn(Function) -> Platform) -> Self {
-        let reminders = |function| Reminders::new(platform(function), reminders_config(options));
-        let teams = |function| Teams::new(platform(function), teams_config(options));
+        let reminders = |function| {
+            Reminders::new(platform(function), reminders_config(options)).watched_by(options.on_event.clone())
+        };
+        let teams =
+            |function| Teams::new(platform(function), teams_config(options)).watched_by(options.on_event.clone());
+        let events = |function| Events::new(platform(function), Reach::HttpsAndLoopback);
+        let mut teams_api = teams(Function::TeamsApi).api_routes();
+        if options.halves == Halves::Teams {
+            teams_api = teams_api.merge(events(Function::TeamsApi).routes());
+        }
 
         let routes = [
             (Function::Register, reminders(Function::Register).register_routes()),
-            (Function::Api, reminders(Function::Api).api_routes()),
+            (Function::Api, reminders(Function::Api).api_routes().merge(events(Function::Api).routes())),
             (Function::TeamsReceive, teams(Function::TeamsReceive).receive_routes()),
-            (Function::TeamsApi, teams(Function::TeamsApi).api_routes()),
+            (Function::TeamsApi, teams_api),
         ];
         let dispatch = handler(reminders(Function::Dispatch), |half, batch| Box::pin(half.dispatch(batch)));
         let receipts = handler(reminders(Function::Receipts), |half, batch| Box::pin(half.check_receipts(batch)));
         let reconcile = handler(teams(Function::TeamsReconcile), |half, batch| Box::pin(half.reconcile(batch)));
+        let send_events = handler(events(Function::Events), |events, batch| Box::pin(events.send(batch)));
         let queues = [
             (Queue::Urgent, dispatch.clone()),
             (Queue::High, dispatch.clone()),
@@ -41,6 +51,8 @@ impl Wiring {
             (Queue::Receipts, receipts),
             (Queue::Teams, reconcile.clone()),
             (Queue::TeamsWake, reconcile),
+            (Queue::Events, send_events.clone()),
+            (Queue::EventsSlow, send_events),
         ];
         let schedule = handler(reminders(Function::Schedule), |half, input| Box::pin(half.on_timer(input)));
         let sync = handler(teams(Function::TeamsSync), |half, input| Box::pin(half.on_timer(input)));

@@ -30,11 +30,23 @@ pub enum Queue {
     Teams,
     /// Delayed messages that put a team back on [`Queue::Teams`], which cannot delay single messages.
     TeamsWake,
+    Events,
+    /// Retries, and the events of slow endpoints.
+    EventsSlow,
 }
 
 impl Queue {
-    pub const ALL: [Self; 7] =
-        [Self::Urgent, Self::High, Self::Normal, Self::Low, Self::Receipts, Self::Teams, Self::TeamsWake];
+    pub const ALL: [Self; 9] = [
+        Self::Urgent,
+        Self::High,
+        Self::Normal,
+        Self::Low,
+        Self::Receipts,
+        Self::Teams,
+        Self::TeamsWake,
+        Self::Events,
+        Self::EventsSlow,
+    ];
 
     /// The environment variable that holds the queue's URL.
     pub fn variable(self) -> &'static str {
@@ -46,6 +58,8 @@ impl Queue {
             Self::Receipts => "TASAN_RECEIPTS_QUEUE",
             Self::Teams => "TASAN_TEAMS_QUEUE",
             Self::TeamsWake => "TASAN_TEAMS_WAKE_QUEUE",
+            Self::Events => "TASAN_EVENTS_QUEUE",
+            Self::EventsSlow => "TASAN_EVENTS_SLOW_QUEUE",
         }
     }
 }

@@ -7,6 +7,7 @@ pub mod api;
 mod config;
 mod dispatch;
 pub mod domain;
+mod events;
 mod notify;
 mod providers;
 pub mod queue;
@@ -23,6 +24,7 @@ pub use config::Config;
 use jiff::Timestamp;
 pub use receipts::Check;
 pub use schedule::{RECURRING, Tick};
+use tasan_events::{Outbox, Watcher};
 use tasan_platform::{Platform, Result, Table};
 
 use crate::{domain::Settings, providers::Providers, store::keys};
@@ -34,6 +36,7 @@ const DOCUMENTS_PER_READ: usize = 50;
 pub struct Reminders {
     platform: Platform,
     config: Arc<Config>,
+    outbox: Outbox,
     providers: Arc<Providers>,
     known_minutes: schedule::KnownMinutes,
     marked_minutes: schedule::MarkedMinutes,
@@ -43,11 +46,16 @@ impl Reminders {
     pub fn new(platform: Platform, config: Config) -> Self {
         Self {
             providers: Arc::new(Providers::new(&platform, &config)),
+            outbox: Outbox::new(platform.clone()),
             known_minutes: Default::default(),
             marked_minutes: Default::default(),
             config: Arc::new(config),
             platform,
         }
+    }
+
+    pub fn watched_by(self, watcher: Option<Watcher>) -> Self {
+        Self { outbox: self.outbox.watched_by(watcher), ..self }
     }
 
     /// In whole milliseconds, which keeps stored instants short.

@@ -59,8 +59,8 @@ impl Reminders {
         Ok(applied)
     }
 
-    /// Stores a delivery in place of `read`, and sees that it is sent if it is open. It is not counted: a new one has
-    /// nothing to count yet, and an imported one is not this stack's work.
+    /// Stores a delivery in place of `read`, and sees that it is sent if it is open. It is not counted and raises no
+    /// event: nothing has happened to a new one yet, and an imported one is not this stack's work.
     pub(crate) async fn create_delivery(
         &self,
         read: Option<&Stored<Delivery>>,
@@ -70,7 +70,8 @@ impl Reminders {
     ) -> Result<bool> {
         let job = Job::new(delivery.start(), &delivery.user.key(), Task::Deliver(delivery.id.clone()));
         let jobs = Vec::from_iter(delivery.is_open().then(|| Queued::new(job, lane)));
-        self.write_and_enqueue(&Ledger::new(&self.platform), &[Change::Put(read, delivery)], others, jobs).await
+        let ledger = Ledger::new(self).without_events();
+        self.write_and_enqueue(&ledger, &[Change::Put(read, delivery)], others, jobs).await
     }
 
     pub(crate) async fn notify(

@@ -79,7 +79,7 @@ impl Reminders {
         let refused_credentials = answered.iter().filter_map(failure).filter(|reason| reason.is_about_credentials());
         self.platform.metrics.count("RefusedCredentials", refused_credentials.count());
 
-        let ledger = Ledger::new(&self.platform);
+        let ledger = Ledger::new(self);
         let applied = answered.iter().map(|ticket| {
             let failure = failure(ticket).map(|reason| (reason, reason.blames_device(check.hits[&reason])));
             self.apply_receipt(&ledger, ticket, failure)

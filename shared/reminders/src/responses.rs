@@ -220,7 +220,7 @@ impl Reminders {
                 Queued::new(Job::new(due, &user.key(), Task::Deliver(id)), settings.category(&category).lane())
             }));
         }
-        let ledger = Ledger::new(&self.platform);
+        let ledger = Ledger::new(self);
         let applied = self.write_and_enqueue(&ledger, &changes, Vec::new(), jobs).await?;
         ledger.close().await;
         Ok(applied)

@@ -2,11 +2,12 @@
 
 use jiff::{SignedDuration, Timestamp, tz::Offset};
 use serde::{Deserialize, Serialize};
-use tasan_platform::{Error, Result, table::Stored};
+use tasan_platform::{Result, table::Stored};
 
 use crate::{
     Reminders,
     domain::{DeliveryId, Device, DeviceId, Inactive, User, UserKey, start_of_strikes},
+    events,
     store::{keys, queries},
 };
 
@@ -69,8 +70,10 @@ impl Reminders {
             let device = user.as_mut().and_then(|user| user.devices.get_mut(&sent.device));
             let device = device.filter(|device| device.registration == sent.registration && device.token.is_some());
             device.into_iter().for_each(&mut change);
-            Ok::<_, Error>(user.filter(|user| Some(user) != stored))
+            let user = user.filter(|user| Some(user) != stored)?;
+            let events = Vec::from_iter(events::of_user(stored?, &user));
+            Some((user, events))
         };
-        self.table().update(&keys::user(&sent.user), edit).await
+        self.outbox.update(&keys::user(&sent.user), edit).await
     }
 }

@@ -9,6 +9,7 @@
 pub mod api;
 mod checks;
 mod config;
+mod events;
 mod exceptions;
 mod keyring;
 pub mod message;
@@ -60,10 +61,14 @@ impl Teams {
             validator: Arc::new(validator),
             decryption_keys: Arc::default(),
             pacers: Arc::new(paced::Pacers::new(&platform, config.graph_rate)),
-            store: store::Store::new(platform.table.clone()),
+            store: store::Store::new(&platform),
             config: Arc::new(config),
             platform,
         }
+    }
+
+    pub fn watched_by(self, watcher: Option<tasan_events::Watcher>) -> Self {
+        Self { store: self.store.watched_by(watcher), ..self }
     }
 
     fn now(&self) -> jiff::Timestamp {

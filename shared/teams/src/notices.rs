@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tasan_platform::{Notice, Outgoing, Queue, Result, digest, pacer::Lane};
 
 use crate::{
-    Teams,
+    Teams, events,
     message::Message,
     metric,
     model::{Brake, Obstacle},
@@ -39,8 +39,7 @@ impl Teams {
         Transition { before, after, .. }: &Transition,
         policy: &Policy,
     ) -> Result<Option<(Timestamp, Message)>> {
-        let known: Vec<_> = before.iter().flat_map(|stored| stored.value.blocked()).map(|old| &old.subject).collect();
-        let new: Vec<_> = after.blocked().filter(|finding| !known.contains(&&finding.subject)).collect();
+        let new = events::newly_blocked(before.as_ref().map(|stored| &stored.value), after);
         let Some(first) = new.first() else { return Ok(None) };
         self.platform.metrics.count(metric::BLOCKED, 1);
         tracing::warn!(team = %after.id, subject = first.subject, obstacle = ?first.blocked, "a team is blocked");

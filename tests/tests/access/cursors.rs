@@ -22,6 +22,8 @@ async fn populate(app: &TestApp) -> String {
         app.put("/v1/teams/policy", policy(user)).await.ok();
         let template = json!({"locales": {"en": {"title": "Hi"}}, "fallback": "en"});
         app.put(&format!("/v1/templates/{user}"), template).await.ok();
+        let endpoint = json!({"url": "https://backend.invalid/", "events": ["teams.brake"]});
+        app.put(&format!("/v1/endpoints/{user}"), endpoint).await.ok();
         for name in ["one", "two"] {
             let device = json!({"token": format!("ExponentPushToken[{user}{name}]"), "time_zone": "UTC"});
             app.put(&format!("/v1/users/{user}/devices/installation-{user}-{name}"), device).await.ok();
@@ -47,6 +49,7 @@ async fn a_mangled_cursor_gets_a_page_or_a_refusal_that_names_it() {
                 continue;
             }
             let path = template.replace("{user}", "ada").replace("{team}", &team).replace("{version}", "2");
+            let path = path.replace("endpoints/{id}", "endpoints/ada");
             let path = path + if takes("limit") { "?limit=1&cursor=" } else { "?cursor=" };
             let (method, body) = (method.to_uppercase(), operation.get("requestBody").map(|_| policy("plan")));
             let next = app.request(&method, &path, &[], body.clone()).await.ok()["next"].take();

@@ -28,6 +28,10 @@ impl Route {
         self.template.starts_with("/v1/teams")
     }
 
+    fn is_of_both_halves(&self) -> bool {
+        self.template.starts_with("/v1/endpoints")
+    }
+
     /// These carry their secret in the body.
     fn needs_no_bearer(&self) -> bool {
         self.template == "/v1/revoke" || self.template.starts_with("/webhooks/")
@@ -128,9 +132,11 @@ async fn every_good_credential_reaches_its_own_routes_and_no_others() {
     let credentials: [(&str, String, Reach); 9] = [
         ("a key with no scopes listed", key("admin"), |_| true),
         ("scope reminders", key("backend"), |route| !route.is_teams()),
-        ("scope teams", key("it"), |route| route.is_teams()),
+        ("scope teams", key("it"), |route| route.is_teams() || route.is_of_both_halves()),
         ("scope read", key("dashboard"), |route| route.method == "GET"),
-        ("scopes teams and read", key("desk"), |route| route.is_teams() || route.method == "GET"),
+        ("scopes teams and read", key("desk"), |route| {
+            route.is_teams() || route.is_of_both_halves() || route.method == "GET"
+        }),
         ("a misspelt scope", key("typo"), |_| false),
         ("the user's token", deployment.token(USER), |route| route.template.starts_with("/v1/users/{user}")),
         ("the token of a user whose id is a prefix", deployment.token("auth0|12"), |_| false),

@@ -34,7 +34,9 @@ fn sources(folder: &Path) -> String {
 }
 
 fn production_code() -> String {
-    ["platform", "reminders", "teams"].map(|name| sources(&root().join("shared").join(name).join("src"))).concat()
+    ["events", "platform", "reminders", "teams"]
+        .map(|name| sources(&root().join("shared").join(name).join("src")))
+        .concat()
 }
 
 #[test]

@@ -227,6 +227,7 @@ async fn open_outside(
         network: options.network.clone(),
         access: Arc::new(AccessLog::new(*record)),
         halves: options.halves,
+        has_events: options.events,
         hook: Mutex::new(options.hook.clone()),
     })
 }

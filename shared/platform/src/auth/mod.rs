@@ -32,7 +32,7 @@ pub enum Scope {
 impl Scope {
     const ALL: [Self; 3] = [Self::Reminders, Self::Teams, Self::Read];
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Reminders => "reminders",
             Self::Teams => "teams",
@@ -58,6 +58,10 @@ impl Caller {
             Self::Key { name, .. } => name,
             Self::User { .. } => "user",
         }
+    }
+
+    pub fn has(&self, scope: Scope) -> bool {
+        matches!(self, Self::Key { scopes, .. } if scopes.contains(&scope))
     }
 
     fn may(&self, half: Scope, method: &Method, user_in_path: Option<&str>) -> bool {
@@ -100,11 +104,17 @@ fn unauthorized(cause: &str) -> Problem {
 
 /// Lets through only callers who may use `half`. A user's token reaches only routes whose `{user}` is that user.
 pub fn guard(routes: OpenApiRouter, platform: &Platform, half: Scope) -> OpenApiRouter {
-    refuse_stray_queries(routes).route_layer(from_fn_with_state((platform.auth.clone(), half), admit))
+    guard_any(routes, platform, &[half])
+}
+
+/// For routes that belong to several halves: any one of them will do.
+pub fn guard_any(routes: OpenApiRouter, platform: &Platform, halves: &[Scope]) -> OpenApiRouter {
+    refuse_stray_queries(routes)
+        .route_layer(from_fn_with_state((platform.auth.clone(), Arc::<[Scope]>::from(halves)), admit))
 }
 
 async fn admit(
-    State((auth, half)): State<(Authenticator, Scope)>,
+    State((auth, halves)): State<(Authenticator, Arc<[Scope]>)>,
     segments: Result<RawPathParams, RawPathParamsRejection>,
     mut request: Request,
     next: Next,
@@ -116,7 +126,7 @@ async fn admit(
     };
     let caller = auth.identify(&bearer).await?;
     let user = segments.iter().flatten().find(|(name, _)| *name == "user").map(|(_, user)| user);
-    if !caller.may(half, request.method(), user) {
+    if !halves.iter().any(|half| caller.may(*half, request.method(), user)) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "Authorization: these credentials do not reach this route"));
     }
     let scopes = match &caller {

@@ -14,9 +14,9 @@ const BATCHES_AT_ONCE: usize = 8;
 
 /// A write that applies only if the item is still as it was read.
 pub struct Put {
-    key: Key,
-    contents: Contents,
-    read: Option<Rev>,
+    pub(super) key: Key,
+    pub(super) contents: Contents,
+    pub(super) read: Option<Rev>,
 }
 
 impl Put {

@@ -74,6 +74,13 @@ impl Write {
     }
 }
 
+impl From<super::Put> for Write {
+    fn from(super::Put { key, contents, read }: super::Put) -> Self {
+        let expect = read.map_or(Expect::Absent, Expect::Rev);
+        Self { item: Some(contents.item(key.clone())), key, rev: contents.rev, expect }
+    }
+}
+
 pub enum Outcome {
     Applied(Rev),
     /// The condition failed, and this is what the item holds.
@@ -97,6 +104,26 @@ impl Table {
                 outcome => return outcome,
             }
         }
+    }
+
+    /// Makes a conditional put, and the `others` if it applies. Their own conditions must be sure to hold.
+    pub async fn write_with(&self, put: Write, mut others: Vec<Write>) -> Result<Outcome> {
+        if others.is_empty() {
+            return self.write(put).await;
+        }
+        others.push(put.clone());
+        let mut contention = Contention::default();
+        while !self.transact(others.clone()).await? {
+            let row = self.row(&put.key).await?;
+            match (row.as_ref().map(|row| &row.rev), &put.expect) {
+                (Some(rev), _) if *rev == put.rev => break,
+                // The condition holds, so the transaction only met another.
+                (Some(rev), Expect::Rev(read)) if rev == read => contention.back_off().await?,
+                (None, Expect::Absent) | (_, Expect::Anything) => contention.back_off().await?,
+                _ => return Ok(Outcome::Lost(row)),
+            }
+        }
+        Ok(Outcome::Applied(put.rev))
     }
 
     fn write_once(&self, write: Write) -> BoxFuture<'_, Result<Outcome>> {

@@ -65,7 +65,7 @@ impl Commit {
 
 impl<'a> Invocation<'a> {
     pub fn new(app: &'a Reminders, lane: Lane, deadline: Timestamp, failures: BTreeMap<UserKey, u32>) -> Self {
-        Self { app, lane, deadline, failures, ledger: Ledger::new(&app.platform), notes: Mutex::default() }
+        Self { app, lane, deadline, failures, ledger: Ledger::new(app), notes: Mutex::default() }
     }
 
     pub fn notes(&self) -> MutexGuard<'_, Notes> {

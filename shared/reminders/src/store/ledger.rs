@@ -1,14 +1,19 @@
-//! The one place where a delivery is changed: always on condition of what was read, and always counted.
+//! The one place where a delivery is changed: always on condition of what was read, always counted, and with its
+//! events.
 
 use std::sync::Mutex;
 
 use tasan_platform::{
-    Platform, Result, lock,
+    Result, lock,
     table::{Expect, Key, Outcome, Put, Stored, Write},
 };
 
 use super::{keys, stats::Tally};
-use crate::domain::Delivery;
+use crate::{
+    Reminders,
+    domain::Delivery,
+    events::{self, BeforeAndAfter},
+};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Change<'a> {
@@ -17,9 +22,22 @@ pub(crate) enum Change<'a> {
     Delete(&'a Stored<Delivery>),
 }
 
+impl<'a> Change<'a> {
+    fn before_and_after(self) -> BeforeAndAfter<'a> {
+        match self {
+            // An erased user's delivery is not the past of a new user's that is written over it.
+            Self::Put(read, new) => {
+                (read.map(|read| &read.value).filter(|old| old.incarnation == new.incarnation), Some(new))
+            }
+            Self::Delete(read) => (Some(&read.value), None),
+        }
+    }
+}
+
 /// Call [`Ledger::close`] when done, or the changes are missing from the statistics.
 pub(crate) struct Ledger<'a> {
-    platform: &'a Platform,
+    app: &'a Reminders,
+    raises_events: bool,
     tally: Mutex<Tally>,
 }
 
@@ -28,16 +46,23 @@ fn key_of(read: Option<&Stored<Delivery>>, new: &Delivery) -> Key {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(platform: &'a Platform) -> Self {
-        Self { platform, tally: Mutex::default() }
+    pub fn new(app: &'a Reminders) -> Self {
+        Self { app, raises_events: true, tally: Mutex::default() }
+    }
+
+    /// For transactions that store what happened elsewhere, such as imported history.
+    pub fn without_events(self) -> Self {
+        Self { raises_events: false, ..self }
     }
 
     /// Stores each delivery by itself, many to a request, and gives it as stored or says what is there instead.
     pub async fn put_each(&self, puts: &[(Option<&Stored<Delivery>>, &Delivery)]) -> Vec<Result<(Key, Outcome)>> {
         let keys: Vec<_> = puts.iter().map(|(read, new)| key_of(*read, new)).collect();
-        let statements =
-            keys.iter().zip(puts).map(|(key, (read, new))| Put::new(key.clone(), *new, read.map(|it| &it.rev)));
-        let outcomes = self.platform.table.put_each(statements.collect()).await;
+        let statements = keys.iter().zip(puts).map(|(key, (read, new))| {
+            let events = events::of_delivery(Change::Put(*read, new).before_and_after());
+            (Put::new(key.clone(), *new, read.map(|it| &it.rev)), events)
+        });
+        let outcomes = self.app.outbox.put_each(statements.collect()).await;
         for ((read, new), outcome) in puts.iter().zip(&outcomes) {
             if outcome.as_ref().is_ok_and(Outcome::applied) {
                 self.note(Change::Put(*read, new));
@@ -53,24 +78,21 @@ impl<'a> Ledger<'a> {
             Change::Put(read, new) => Some(Write::put(key_of(read, new), new, Expect::of(read))),
             Change::Delete(read) => Some(Write::delete(read.key.clone(), Expect::of(Some(read)))),
         }));
-        let applied = self.platform.table.transact(others).await?;
+        let pairs: Vec<_> = changes.iter().filter(|_| self.raises_events).map(|it| it.before_and_after()).collect();
+        let answer = events::of_answer(&pairs, self.app.now());
+        let events = pairs.into_iter().flat_map(events::of_delivery).chain(answer).collect();
+        let applied = self.app.outbox.transact(others, events).await?;
         changes.iter().filter(|_| applied).for_each(|change| self.note(*change));
         Ok(applied)
     }
 
     fn note(&self, change: Change) {
-        let mut tally = lock(&self.tally);
-        match change {
-            // An erased user's delivery stays counted when a new user's is written over it.
-            Change::Put(read, new) => {
-                tally.note(read.map(|read| &read.value).filter(|old| old.incarnation == new.incarnation), Some(new));
-            }
-            Change::Delete(read) => tally.note(Some(&read.value), None),
-        }
+        let (before, after) = change.before_and_after();
+        lock(&self.tally).note(before, after);
     }
 
     pub async fn close(self) {
         let tally = std::mem::take(&mut *lock(&self.tally));
-        tally.publish(self.platform).await;
+        tally.publish(&self.app.platform).await;
     }
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
+use tasan_events::Event;
 use tasan_platform::{
     Result,
     http::Problem,
@@ -17,6 +18,7 @@ use tasan_platform::{
 use crate::{
     Reminders,
     domain::{Job, Lane, Task, User, UserKey},
+    events,
     queue::{Queued, WRITE_AHEAD},
     schedule::LEAD,
     store::keys,
@@ -60,9 +62,10 @@ impl Reminders {
     pub(crate) async fn save(&self, stored: Option<&Stored<User>>, new: &User, started: Timestamp) -> Result<bool> {
         let old = stored.map(|stored| &stored.value);
         let writes = async {
-            let mut writes = self.change_of_ownership(old, new).await?;
+            let (mut writes, mut events) = self.change_of_ownership(old, new).await?;
             writes.extend(document_writes(stored, new));
-            Ok(writes)
+            events.extend(old.and_then(|old| events::of_user(old, new)));
+            Ok((writes, events))
         };
         self.commit(&[(old, new)], writes, started).await
     }
@@ -76,14 +79,19 @@ impl Reminders {
         if writes.len() > MAX_TRANSACTION_WRITES || BTreeSet::from_iter(&owned).len() < owned.len() {
             return Ok(false);
         }
-        self.commit(&Vec::from_iter(users.iter().map(|user| (None, *user))), async { Ok(writes) }, started).await
+        self.commit(
+            &Vec::from_iter(users.iter().map(|user| (None, *user))),
+            async { Ok((writes, Vec::new())) },
+            started,
+        )
+        .await
     }
 
     /// Makes `writes` in one transaction, with the schedule entries and messages that the edits need before and after it.
     async fn commit(
         &self,
         edits: &[(Option<&User>, &User)],
-        writes: impl Future<Output = Result<Vec<Write>>>,
+        writes: impl Future<Output = Result<(Vec<Write>, Vec<Event>)>>,
         started: Timestamp,
     ) -> Result<bool> {
         self.write_clock_entries(edits).await?;
@@ -93,7 +101,8 @@ impl Reminders {
         let ahead = due_until(ahead_at + LEAD + WRITE_AHEAD).await?.concat();
         self.enqueue_ahead(&ahead).await?;
 
-        if !self.table().transact(writes.await?).await? {
+        let (writes, events) = writes.await?;
+        if !self.outbox.transact(writes, events).await? {
             return Ok(false);
         }
         let until = self.now() + LEAD;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use tasan_events::Event;
 use tasan_platform::{
     Result,
     table::{Expect, Item, Key, Stored, Write},
@@ -11,6 +12,7 @@ use tasan_platform::{
 use crate::{
     Reminders,
     domain::{Inactive, User, UserKey},
+    events,
     store::keys,
 };
 
@@ -32,8 +34,9 @@ pub(super) fn first_ownership(user: &User) -> impl Iterator<Item = Write> {
 }
 
 impl Reminders {
-    /// The writes that go with changing `old` to `new`: owner items, and the documents of those who lose a device.
-    pub(super) async fn change_of_ownership(&self, old: Option<&User>, new: &User) -> Result<Vec<Write>> {
+    /// The writes that go with changing `old` to `new`: owner items, and the documents of those who lose a device,
+    /// with the events of that.
+    pub(super) async fn change_of_ownership(&self, old: Option<&User>, new: &User) -> Result<(Vec<Write>, Vec<Event>)> {
         let (had, has) = (old.map(owned_by).unwrap_or_default(), owned_by(new));
         let taken = &has - &had;
         let mut released = &had - &has;
@@ -42,9 +45,10 @@ impl Reminders {
         let losers = owners.values().filter_map(|row| Some(row.open_or_skip::<Owner>()?.value.user));
         let losers: Vec<_> = losers.filter(|loser| *loser != user).map(|loser| keys::user(&loser)).collect();
 
-        let mut writes = Vec::new();
+        let (mut writes, mut events) = (Vec::new(), Vec::new());
         for row in self.table().rows(losers).await?.into_values() {
-            let Stored { key, rev, value: mut loser } = row.open::<User>()?;
+            let Stored { key, rev, value: before } = row.open::<User>()?;
+            let mut loser = before.clone();
             for (id, device) in &mut loser.devices {
                 let items = keys::owners_of(id, device);
                 if items.iter().any(|item| taken.contains(item)) {
@@ -52,6 +56,7 @@ impl Reminders {
                     released.extend(items.into_iter().filter(|item| !has.contains(item)));
                 }
             }
+            events.extend(events::of_user(&before, &loser));
             writes.push(Write::put(key, &loser, Expect::Rev(rev)));
         }
         // Whoever takes an item also changes its owner's document, so the condition on that guards these.
@@ -60,7 +65,7 @@ impl Reminders {
             let expect = owners.get(&item).map_or(Expect::Absent, |row| Expect::Rev(row.rev.clone()));
             Write::put(item, &Owner { user: user.clone() }, expect)
         }));
-        Ok(writes)
+        Ok((writes, events))
     }
 
     /// The owner items among `items` that exist, with their owners.

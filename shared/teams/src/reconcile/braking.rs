@@ -4,7 +4,7 @@ use tasan_platform::Result;
 
 use super::run::Run;
 use crate::{
-    metric,
+    events, metric,
     model::{Brake, OpenWrite, Passage},
 };
 
@@ -14,7 +14,7 @@ impl Run<'_> {
         let standing = self.timing.standing_with_brake(now);
         let admit =
             |brake: &mut Brake| (brake.engaged_at.is_none(), brake.admit(self.policy, self.team, standing, now));
-        let (was_off, passage) = self.teams.store.update(admit).await?;
+        let (was_off, passage) = self.teams.store.update_with_events(admit, events::of_brake).await?;
         self.timing.has_brake_place |= passage == Passage::Placed;
         if passage == Passage::Held {
             self.teams.platform.metrics.gauge(metric::BRAKE, 1);

@@ -11,7 +11,7 @@ use tasan_platform::{Error, Result, table::Stored};
 
 use super::{Deadlines, read::Reading};
 use crate::{
-    Teams, checks, metric,
+    Teams, checks, events, metric,
     model::{Finding, Obstacle, PATIENCE, SlowRetries, Status, TeamState, Timing, Trigger, UndoRequest},
     paced::{Paced, Priority, Stop},
     planner::{self, Verdict},
@@ -243,15 +243,23 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// A team that is about to be written to must not go on showing as in order, even if this function dies.
+    /// A team that is about to be written to must not go on showing as in order, even if this function dies. Nor may
+    /// a drift go untold, which no read shows once it is corrected.
     pub async fn withdraw_assurance(&mut self) -> Result<()> {
         let status = self.previous().map(|state| state.status(self.policy.version));
-        let Some(state) = self.state.clone().filter(|_| matches!(status, Some(Status::Compliant | Status::Unmanaged)))
-        else {
-            return Ok(());
-        };
+        let Some(state) = self.state.clone() else { return Ok(()) };
         // Obstacles are left to the end of the run, which announces those that are new.
-        let findings = state.findings.into_iter().filter(|finding| finding.blocked.is_none()).collect();
+        let is_plain = |finding: &&Finding| finding.blocked.is_none();
+        let findings: Vec<_> = if matches!(status, Some(Status::Compliant | Status::Unmanaged)) {
+            state.findings.iter().filter(is_plain).cloned().collect()
+        } else {
+            let mut new = events::new_differences(self.previous(), &state);
+            new.retain(is_plain);
+            if new.is_empty() || self.teams.store.subscribers().await? == 0 {
+                return Ok(());
+            }
+            self.previous().into_iter().flat_map(|old| &old.findings).chain(new).cloned().collect()
+        };
         let after = TeamState { unconfirmed: true, findings, ..state };
         let transition = Transition { before: self.stored.take(), after, app_names: self.app_names.clone() };
         self.teams.store.record(&[&transition]).await?;

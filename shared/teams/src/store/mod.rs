@@ -25,9 +25,10 @@ pub use journal::{Entry, Event, Received};
 pub use names::Names;
 pub use policies::Head;
 pub use tally::{Count, Tally};
+use tasan_events::{Event as Raised, Outbox, Watcher};
 use tasan_graph::TeamId;
 use tasan_platform::{
-    Error, Result, Table,
+    Error, Platform, Result, Table,
     table::{Expect, Item, Key, Stored, Write},
 };
 pub(crate) use teams::{Filter, Known, Transition};
@@ -44,6 +45,7 @@ const CONTROL: &str = "teams-control";
 #[derive(Clone)]
 pub(crate) struct Store {
     table: Table,
+    outbox: Outbox,
     /// The policy last used. Versions never change.
     policy: Arc<Mutex<Arc<Policy>>>,
     /// One process's teams update shared items in turn, so that they do not race each other.
@@ -83,8 +85,18 @@ fn team_key(team: &TeamId, sort_key: impl Into<String>) -> Key {
 }
 
 impl Store {
-    pub fn new(table: Table) -> Self {
-        Self { table, policy: Arc::default(), updating: Arc::default() }
+    pub fn new(platform: &Platform) -> Self {
+        let (table, outbox) = (platform.table.clone(), Outbox::new(platform.clone()));
+        Self { table, outbox, policy: Arc::default(), updating: Arc::default() }
+    }
+
+    pub fn watched_by(self, watcher: Option<Watcher>) -> Self {
+        Self { outbox: self.outbox.watched_by(watcher), ..self }
+    }
+
+    /// How many endpoints take events about teams.
+    pub async fn subscribers(&self) -> Result<usize> {
+        self.outbox.subscribers(&crate::events::OF_A_TEAM).await
     }
 
     pub async fn get<T: Single>(&self) -> Result<Option<Stored<T>>> {
@@ -114,15 +126,25 @@ impl Store {
 
     /// Applies `change` atomically, and writes only if it changed something.
     pub async fn update<T: Single + Clone + Default + PartialEq, R>(&self, change: impl Fn(&mut T) -> R) -> Result<R> {
+        self.update_with_events(change, |_, _| Vec::new()).await
+    }
+
+    /// `events` is given the item before and after the change.
+    pub async fn update_with_events<T: Single + Clone + Default + PartialEq, R>(
+        &self,
+        change: impl Fn(&mut T) -> R,
+        events: fn(&T, &T) -> Vec<Raised>,
+    ) -> Result<R> {
         let _in_turn = self.updating.lock().await;
         let mut outcome = None;
-        let decide = |stored: Option<&T>| -> Result<_> {
+        let decide = |stored: Option<&T>| {
             let before = stored.cloned().unwrap_or_default();
             let mut item = before.clone();
             outcome = Some(change(&mut item));
-            Ok((item != before).then_some(item))
+            let events = events(&before, &item);
+            (item != before).then_some((item, events))
         };
-        self.table.update(&T::key(), decide).await?;
+        self.outbox.update(&T::key(), decide).await?;
         Ok(outcome.expect("an update decides at least once"))
     }
 }

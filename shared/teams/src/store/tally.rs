@@ -119,8 +119,19 @@ fn key(shard: u64, kind: &str) -> Key {
 }
 
 impl Store {
-    /// Stores the new states, all or none.
+    /// Stores the new states, each with its counts and its events.
     pub async fn record(&self, transitions: &[&Transition]) -> Result<()> {
+        // Beside the two tallies, in a transaction of at most a hundred.
+        const MAX_WRITES: usize = 98;
+        let has_events = transitions.iter().any(|transition| !transition.events().is_empty());
+        let subscribers = if has_events { self.subscribers().await? } else { 0 };
+        for some in transitions.chunks(MAX_WRITES / (1 + subscribers * crate::events::OF_A_TEAM.len())) {
+            self.record_together(some).await?;
+        }
+        Ok(())
+    }
+
+    async fn record_together(&self, transitions: &[&Transition]) -> Result<()> {
         // First, since a name that is stored is taken to have been noted.
         self.note_names(transitions).await?;
         let version = transitions.iter().map(|transition| transition.after.policy_version).max().unwrap_or_default();
@@ -142,7 +153,8 @@ impl Store {
                 }
                 writes.push(Write::put(key(shard, kind), &tally, expect));
             }
-            if self.table.transact(writes).await? {
+            let events = transitions.iter().flat_map(|transition| transition.events()).collect();
+            if self.outbox.transact(writes, events).await? {
                 return Ok(());
             }
             contention.back_off().await?;

@@ -79,6 +79,10 @@ pub(crate) struct Transition {
 }
 
 impl Transition {
+    pub(super) fn events(&self) -> Vec<tasan_events::Event> {
+        crate::events::of_team(self.before.as_ref().map(|stored| &stored.value), &self.after)
+    }
+
     pub(super) fn write(&self) -> Write {
         Write::put(team_key(&self.after.id, "state"), &self.after, Expect::of(self.before.as_ref()))
     }
