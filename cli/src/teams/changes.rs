@@ -95,9 +95,9 @@ fn table(changes: &[Change], more: bool) -> String {
     let rows = changes.iter().map(|change| {
         let (what, why) = (show::describe_change(change, &AppNames::new()), word(&change.rule));
         let why = change.undoes.map_or(why, |version| format!("undo of version {version}"));
-        [time(change.at), change.team_name.clone(), what, why, word(change.outcome)]
+        [time(change.at), change.team_name.clone(), what, change.policy_version.to_string(), why, word(change.outcome)]
     });
-    let table = terminal::table(["TIME", "TEAM", "CHANGE", "RULE", "OUTCOME"], rows);
+    let table = terminal::table(["TIME", "TEAM", "CHANGE", "VERSION", "RULE", "OUTCOME"], rows);
     if more { table + "\nThere are older ones: use --limit, --to or --csv." } else { table }
 }
 

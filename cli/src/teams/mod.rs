@@ -19,6 +19,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tasan_teams::policy::Policy;
 
 pub use self::{
     plan::Plan,
@@ -100,6 +101,9 @@ enum Command {
     /// Save an earlier version again; what later ones changed in teams stays until `undo`
     Rollback {
         version: u64,
+        /// Only show what that version would change in teams today
+        #[arg(long)]
+        dry_run: bool,
         #[command(flatten)]
         wait: wait::Wait,
     },
@@ -123,9 +127,7 @@ pub async fn run(Options { command, json, connection }: Options) -> Result<()> {
         Command::Schema => terminal::print(true, &tasan_teams::validate::schema(), String::new),
         Command::Plan { policy, all, check } => {
             let policy = policy_file::read(&policy)?;
-            let plan = Plan::fetch(&client()?, &policy).await?;
-            terminal::print(json, &plan, || plan.render(all))?;
-            plan.judge(check)
+            print_plan(&client()?, &policy, all, json).await?.judge(check)
         }
         Command::Apply { policy, wait } => {
             let (policy, client) = (policy_file::read(&policy)?, client()?);
@@ -142,7 +144,11 @@ pub async fn run(Options { command, json, connection }: Options) -> Result<()> {
         Command::Changes(options) => changes::print(&client()?, options, json).await,
         Command::Versions => versions::print_all(&client()?, json).await,
         Command::Diff { from, to } => versions::print_difference(&client()?, from, to, json).await,
-        Command::Rollback { version, wait } => {
+        Command::Rollback { version, dry_run: true, .. } => {
+            let client = client()?;
+            print_plan(&client, &versions::fetch(&client, Some(version)).await?, false, json).await?.judge(false)
+        }
+        Command::Rollback { version, wait, .. } => {
             let client = client()?;
             follow(&client, wait, json, versions::roll_back(&client, version)).await
         }
@@ -164,6 +170,12 @@ fn check(path: &Path, json: bool) -> Result<()> {
         let (rules, exceptions) = (counted(rules, "rule"), counted(exceptions, "exception"));
         plain(&format!("{} is valid, with {rules} and {exceptions}. It {effect}.", path.display()))
     })
+}
+
+async fn print_plan(client: &Client, policy: &Policy, all: bool, json: bool) -> Result<Plan> {
+    let plan = Plan::fetch(client, policy).await?;
+    terminal::print(json, &plan, || plan.render(all))?;
+    Ok(plan)
 }
 
 async fn print_status(client: &Client, team: Option<String>, csv: bool, json: bool) -> Result<()> {

@@ -9,12 +9,13 @@ use serde::Serialize;
 use tasan_platform::http::Listing;
 use tasan_teams::{
     api::PlannedTeam,
+    missing_permissions,
     model::{Finding, Kind},
     policy::{Exception, Policy},
 };
 
 use super::{
-    overview,
+    overview, shortfall,
     show::{self, AppNames, describe, teams},
     wait,
 };
@@ -81,10 +82,10 @@ impl Plan {
         plan.warnings.extend(unused.iter().map(|rule| format!("the rule \"{rule}\" matches no team")));
         plan.warnings.extend(plan.idle_exceptions(policy, overview.now));
         let losing = plan.count(|finding| finding.kind == Kind::ForbiddenApp && finding.is_written());
-        if losing > policy.removal_limit() as usize {
-            let limit = policy.removal_limit();
-            plan.warnings.push(format!("{losing} teams would lose an app, so the brake will stop after {limit}"));
-        }
+        plan.warnings.extend(shortfall::of_removals(losing, policy.removal_limit(), &overview.brake));
+        let granted = overview.graph.and_then(|graph| graph.permissions);
+        let missing = granted.into_iter().flat_map(|granted| missing_permissions(policy, &granted));
+        plan.warnings.extend(missing.map(|name| format!("this policy needs {name}, which the Entra app lacks")));
         Ok(plan)
     }
 
@@ -148,6 +149,8 @@ mod tests {
     async fn a_plan_covers_every_page_warns_of_likely_mistakes_and_writes_nothing() {
         let stack = Stack::open(Options { halves: Halves::Teams, graph_rate: 0, ..Options::default() }).await.unwrap();
         stack.graph.populate(260, |number| FakeTeam::named(format!("\x1b[2J{number}")).with_apps(&[FakeTeam::PLANNER]));
+        stack.graph.configure(|graph| graph.permissions.retain(|name| !name.contains("ReadWrite")));
+        stack.graph.configure(|graph| graph.permissions.push("TeamsAppInstallation.ReadForTeam.All".into()));
         stack.resume(&Function::ALL);
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
@@ -171,6 +174,7 @@ mod tests {
             "warning: no team has the app com.example.typo",
             "warning: the rule \"none\" matches no team",
             "warning: 260 teams would lose an app, so the brake will stop after 200",
+            "warning: this policy needs TeamsAppInstallation.ReadWriteForTeam.All",
         ] {
             assert!(text.contains(line), "{line} is not in {text}");
         }

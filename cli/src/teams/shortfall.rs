@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use tasan_teams::{
-    api::{Overview, TeamView},
+    api::{BrakeStatus, Overview, TeamView},
     model::Status,
 };
 
@@ -37,6 +37,15 @@ pub fn of_brake(overview: &Overview) -> Option<String> {
         "the brake stopped removals at {since}{cause}. Check `tasan teams changes`; \
          `tasan teams resume --version {version}` lets the version in force go on"
     ))
+}
+
+/// A warning if taking apps from this many teams will meet the brake.
+pub fn of_removals(losing: usize, limit: u32, brake: &BrakeStatus) -> Option<String> {
+    let (room, teams) = (limit.saturating_sub(brake.counted) as usize, teams(losing));
+    match losing {
+        1.. if brake.engaged => Some(format!("{teams} would lose an app, but the brake is engaged")),
+        _ => (losing > room).then(|| format!("{teams} would lose an app, so the brake will stop after {room}")),
+    }
 }
 
 pub fn of_teams(overview: &Overview) -> Vec<String> {

@@ -13,7 +13,7 @@ use tasan_teams::{
 
 use super::{
     agrees, overview, shortfall,
-    show::{self, AppNames, teams},
+    show::{self, AppNames},
     wait::{self, Wait},
 };
 use crate::{
@@ -88,11 +88,8 @@ impl UndoPlan {
         let (losing, brake) = (self.teams_to_reverse(ChangeAction::InstallApp), &overview.brake);
         if losing > 0 {
             self.warnings.push("removing an app also removes the tabs and data that it has gained since".into());
-            let room = if brake.engaged { 0 } else { brake.limit.saturating_sub(brake.counted) as usize };
-            if losing > room && (brake.engaged || brake.approval.is_none()) {
-                self.warnings
-                    .push(format!("{} would lose an app, and the brake will stop after {room}", teams(losing)));
-            }
+            self.warnings
+                .extend(shortfall::of_removals(losing, brake.limit, brake).filter(|_| brake.approval.is_none()));
         }
     }
 
@@ -112,7 +109,11 @@ impl UndoPlan {
         }
         let mut totals = BTreeMap::<_, usize>::new();
         self.items.iter().for_each(|item| *totals.entry((item.verdict, describe(item))).or_default() += 1);
-        lines.push(format!("\nVersion {} made {}:", self.version, counted(self.items.len(), "change")));
+        lines.push(format!(
+            "\nReversals of the {} that version {} made:",
+            counted(self.items.len(), "change"),
+            self.version
+        ));
         lines.extend(
             totals.iter().map(|((verdict, line), count)| format!("{count:>7}  {line}  [{}]", explain(*verdict))),
         );
@@ -135,7 +136,9 @@ pub async fn run(client: &Client, Options { version, dry_run, yes, all, wait }: 
         eprintln!("{}\n", plan.render(all, &names));
     }
     if !dry_run && (is_in_force || (to_reverse == 0 && refused > 0)) {
-        bail!("the policy in force would make these changes again; first run `tasan teams rollback`, or correct it");
+        bail!(
+            "the policy in force would make these changes again; first apply a corrected one, or run `tasan teams rollback`"
+        );
     }
     if stops_here {
         eprintln!("Nothing was written.");

@@ -15,7 +15,7 @@ use crate::{
 const POLICY: [&str; 3] = ["v1", "teams", "policy"];
 
 /// Without a number, the one in force.
-async fn fetch(client: &Client, version: Option<u64>) -> Result<Policy> {
+pub async fn fetch(client: &Client, version: Option<u64>) -> Result<Policy> {
     match version {
         Some(version) => client.get(&[&POLICY[..], &["versions", &version.to_string()]].concat(), &[]).await,
         None => client.get(&POLICY, &[]).await,

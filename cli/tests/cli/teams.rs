@@ -90,6 +90,8 @@ async fn a_mistake_is_compared_rolled_back_and_undone_only_after_a_yes() {
     }
     assert_says(&teams(&served, "diff 1").await.ok(), &["- mode = report\n+ mode = enforce"]);
     assert_says(&teams(&served, "undo --version 2 --yes").await.failure(), &["tasan teams rollback"]);
+    assert_says(&teams(&served, "changes").await.ok(), &["VERSION", ")  2 "]);
+    assert_says(&teams(&served, "rollback 1 --dry-run").await.ok(), &["0 to change. Nothing was written"]);
     assert_says(&teams(&served, "rollback 1").await.err, &["version 3 is in force", "undo --version 2"]);
     assert_eq!(teams(&served, "versions --json").await.json()[0]["mode"], "report");
 

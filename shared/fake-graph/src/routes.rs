@@ -250,7 +250,7 @@ async fn uninstall(
     Path((id, installation)): Path<(String, String)>,
     headers: HeaderMap,
 ) -> Response {
-    let app = fake.tenant().installed_as(&id, &installation, fake.clock.now()).unwrap_or_default();
+    let app = team::installed_as(&id, &installation).unwrap_or_default();
     let app = app.as_str();
     let change = |team: &mut FakeTeam| {
         if app.is_empty() {
@@ -264,16 +264,4 @@ async fn uninstall(
         }
     };
     fake.write(Operation::Uninstall, (&id, app), &headers, change).await
-}
-
-impl crate::Tenant {
-    /// The app of an installation's id. One that was removed a moment ago still has its id.
-    fn installed_as(&self, team: &str, installation: &str, now: jiff::Timestamp) -> Option<String> {
-        if self.options.opaque_ids {
-            let mut apps = self.teams.get(team).into_iter().chain(self.shown(team, now)).flat_map(|team| &team.apps);
-            return apps.find(|app| self.options.installation_id(team, app) == installation).cloned();
-        }
-        let decoded = String::from_utf8(base64::prelude::BASE64_STANDARD.decode(installation).ok()?).ok()?;
-        decoded.strip_prefix(&format!("{team}##")).map(str::to_owned)
-    }
 }

@@ -294,3 +294,23 @@ async fn unsubscribe(State(fake): State<FakeGraph>, Path(id): Path<String>, head
     };
     fake.serve(fake.call(Operation::Unsubscribe, None, None), &headers, work).await
 }
+
+#[test]
+fn only_graphs_own_resources_can_be_subscribed_to_and_installations_only_with_a_key() {
+    let installations = "/appCatalogs/teamsApps/a.b/installations?$filter=(scopeInfo/scope eq 'team')";
+    let cases = [
+        ("/teams", false, true),
+        ("/teams/getAllMembers", false, true),
+        ("/teams/getAllApps", false, false),
+        ("/teams", true, false),
+        (installations, false, false),
+        (installations, true, false),
+    ];
+    for (resource, has_data, is_taken) in cases {
+        let subscription = json!({
+            "resource": resource, "includeResourceData": has_data, "changeType": "created", "notificationUrl": "",
+            "expirationDateTime": "2027-03-01T09:00:00Z", "clientState": "",
+        });
+        assert_eq!(Subscription::deserialize(subscription).unwrap().flaw().is_none(), is_taken, "{resource}");
+    }
+}

@@ -135,8 +135,16 @@ pub fn installation_id(team: &str, app: &str) -> String {
     BASE64_STANDARD.encode(format!("{team}##{app}"))
 }
 
+/// The team cannot be told from it.
 pub(crate) fn opaque_installation_id(team: &str, app: &str) -> String {
-    tasan_base::digest::of(&[team, app])
+    BASE64_STANDARD.encode(format!("{}{app}", tasan_base::digest::of(&[team])))
+}
+
+/// The app of one of this team's installation ids, of either kind, also after the app has gone.
+pub(crate) fn installed_as(team: &str, installation: &str) -> Option<String> {
+    let decoded = String::from_utf8(BASE64_STANDARD.decode(installation).ok()?).ok()?;
+    let starts = [format!("{team}##"), tasan_base::digest::of(&[team])];
+    starts.iter().find_map(|start| decoded.strip_prefix(start)).map(str::to_owned)
 }
 
 impl crate::Options {

@@ -32,6 +32,7 @@ pub mod validate;
 
 use std::sync::Arc;
 
+pub use checks::missing_permissions;
 pub use config::Config;
 pub use tasan_graph::{AppId, TeamId};
 use tasan_graph::{Graph, Validator};

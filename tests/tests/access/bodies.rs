@@ -21,6 +21,7 @@ async fn each_route_with_a_body(app: &TestApp) -> Vec<http::request::Builder> {
     let mut requests = Vec::new();
     for (template, operations) in app.get("/openapi.json").await.ok()["paths"].as_object().unwrap() {
         let path = template.replace("deliveries/{id}", "deliveries/20270115T0900.r.pill");
+        let path = path.replace("{version}", "1");
         let path = path.replace("{endpoint}", "teams").replace("{device}", "0123456789abcdef").replace(['{', '}'], "");
         for (method, _) in operations.as_object().unwrap().iter().filter(|(_, it)| it.get("requestBody").is_some()) {
             let request = Request::builder().method(method.to_uppercase().as_str()).uri(&path);

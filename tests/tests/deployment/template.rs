@@ -137,7 +137,7 @@ fn the_check_of_permissions_refuses_what_a_role_lacks() {
     };
     assert!(provided("sqs:SendMessage", Resource::Queue(Queue::Teams)));
     assert!(!provided("sqs:SendMessage", Resource::Queue(Queue::Urgent)));
-    assert!(!provided("dynamodb:GetItem", Resource::Table));
+    assert!(!provided("dynamodb:PutItem", Resource::Table));
     assert!(!provided("secretsmanager:GetSecretValue", Resource::Secret(Secret::ApiKeys)));
 }
 

@@ -87,7 +87,7 @@ pub(crate) fn require(holds: bool, place: &str, cause: impl FnOnce() -> String) 
 }
 
 /// What the policy needs and `granted` lacks, each by the name of the least permission that would do.
-pub(crate) fn missing_permissions(policy: &Policy, granted: &[String]) -> Vec<String> {
+pub fn missing_permissions(policy: &Policy, granted: &[String]) -> Vec<String> {
     let needs = ALL.iter().flat_map(|check| check.permissions(policy));
     let missing = needs.filter(|enough| !granted.iter().any(|permission| enough.contains(&permission.as_str())));
     missing.map(|enough| enough[0].to_owned()).collect()

@@ -40,6 +40,9 @@ async fn simulate(seed: u64, removed: Option<Removed>) -> Verdict {
         options.graph_rate = if removed == Some(Removed::Pacing) { 0 } else { rate };
     })
     .await;
+    if removed.is_some() {
+        app.allow_leftovers();
+    }
     let lag = Duration::from_millis(rng.choice([0, 0, 1500, 8000]).unwrap());
     app.graph.configure(|graph| (graph.rate, graph.lag, graph.opaque_ids) = (rate, lag, rng.bool()));
     let witness = Witness::install(&app, removed);
@@ -207,7 +210,9 @@ async fn a_crash_at_any_call_of_an_undos_life_loses_nothing() {
     let (mut world, witness, id) = one_team(None).await;
     for crash in CrashAt::every_point() {
         witness.inject(Faults::none(&world.app.platform.clock));
-        for policy in [Policy::wanting([(APPS[0], false)]), Policy::wanting([(APPS[1], true), (APPS[2], true)])] {
+        for enforced in [true, false] {
+            let mut policy = Policy::wanting([(APPS[0], false)]);
+            policy.rules[0].enforced = enforced;
             world.save(policy).await;
             world.app.advance(Duration::from_secs(10)).await;
         }
