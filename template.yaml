@@ -454,7 +454,9 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
+                Action:
+                  [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:BatchWriteItem,
+                   dynamodb:PartiQLUpdate]
                 Resource: !If [HasOwnTable, !GetAtt Table.Arn, !Ref RestoredTable]
               - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt FailedSchedules.Arn}
 

@@ -15,7 +15,7 @@ use tasan_reminders::domain::UserId;
 use tempfile::NamedTempFile;
 
 use crate::{
-    client::{Client, Connection},
+    client::{Client, Connection, Problem},
     terminal::{counted, json_line, plain},
 };
 
@@ -102,7 +102,7 @@ impl Export {
         let (reminder, delivery) = (&row["reminder"], &row["delivery"]);
         let muted = row["settings"]["muted"].as_array().into_iter().flatten();
         let categories = muted.chain([&reminder["category"], &delivery["category"]]);
-        let templates = [&reminder["template"], &delivery["content"]["template"]];
+        let templates = [&reminder["template"], &reminder["escalate"]["template"], &delivery["content"]["template"]];
         let named = categories.map(|name| ("category", "categories", name));
         let mut needed = Vec::new();
         for (kind, route, name) in named.chain(templates.map(|id| ("template", "templates", id))) {
@@ -110,7 +110,11 @@ impl Export {
                 && self.described.insert((kind, name.into()))
             {
                 let get = || self.client.request(Method::GET, &["v1", route, name]);
-                let definition: Value = self.client.send_patiently(get).await?;
+                let definition: Value = match self.client.send_patiently(get).await {
+                    // History can name what has since been deleted.
+                    Err(error) if error.downcast_ref::<Problem>().is_some_and(|it| it.status == 404) => continue,
+                    answer => answer?,
+                };
                 // Every stack has the built-in categories.
                 if !definition["updated_by"].is_null() {
                     needed.push(json!({kind: definition, "if_absent": true}));

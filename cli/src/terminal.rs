@@ -1,6 +1,6 @@
 //! Text, tables and JSON for a terminal.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write, stdin};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -37,6 +37,17 @@ pub fn json_line(value: &impl Serialize) -> Result<String> {
 pub fn print(json: bool, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
     let shown = if json { escaped(&serde_json::to_string_pretty(value)?) } else { text() };
     Ok(writeln!(std::io::stdout(), "{}", shown.trim_end())?)
+}
+
+/// `None` where there is no terminal to ask on.
+pub fn agrees(question: &str) -> Result<Option<bool>> {
+    if !stdin().is_terminal() {
+        return Ok(None);
+    }
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    stdin().read_line(&mut answer)?;
+    Ok(Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
 }
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -88,6 +88,7 @@ fn object(line: &Line) -> Result<Map<String, Value>, String> {
 
 fn is_nested(fields: &Map<String, Value>) -> bool {
     let is_object = |name: &&str| fields.get(*name).is_some_and(Value::is_object);
-    ["settings", "device", "reminder", "delivery", "category", "template"].iter().any(is_object)
+    ["settings", "device", "reminder", "delivery", "category", "template", "broadcast"].iter().any(is_object)
         || fields.contains_key("stored_device")
+        || (fields.len() == 2 && fields.get("tags").is_some_and(Value::is_array))
 }

@@ -1,5 +1,6 @@
 //! The commands for running a stack. They know only its URL and a key, and work with either half alone.
 
+mod broadcast;
 mod capacity;
 mod checks;
 mod doctor;
@@ -26,6 +27,8 @@ pub enum Command {
     Explain(Both<explain::Options>),
     /// Send one push, and say what became of it
     Send(Both<send::Options>),
+    /// Send one push to everyone or to a tag, after showing the count and asking
+    Broadcast(Both<broadcast::Options>),
     /// Show or set whether pushes go out: live, shadow or hold
     Sending(Both<sending::Options>),
     /// Put dead letters back on their queues
@@ -62,6 +65,9 @@ impl Command {
             Self::Verify(it) => verify::run(&it.connection.client()?, it.json).await,
             Self::Explain(Both { own, common }) => explain::run(&common.connection.client()?, own, common.json).await,
             Self::Send(Both { own, common }) => send::run(&common.connection.client()?, own, common.json).await,
+            Self::Broadcast(Both { own, common }) => {
+                broadcast::run(&common.connection.client()?, own, common.json).await
+            }
             Self::Sending(Both { own, common }) => sending::run(&common.connection.client()?, own, common.json).await,
         }
     }

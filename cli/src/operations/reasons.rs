@@ -19,6 +19,8 @@ pub fn because(reason: Reason) -> &'static str {
         Reason::Snoozed => "the user snoozed it, and the snooze is a delivery of its own.",
         Reason::Superseded => "the user has since taken a later dose of this reminder.",
         Reason::Undone => "it had an answer when it was due, which the user has since taken back.",
+        Reason::Logged => "the user logged this dose outside the schedule.",
+        Reason::Cancelled => "the broadcast was cancelled.",
         Reason::ChannelMuted => "the user has switched this category's channel off in Android's settings.",
         Reason::BadToken => "the provider does not know the token. For APNs, check the device's `environment`.",
         Reason::WrongApp => "the token is another app's. Check the device's `app` and the provider's credentials.",

@@ -12,10 +12,7 @@ mod undo;
 mod versions;
 mod wait;
 
-use std::{
-    io::{IsTerminal, stdin},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -28,7 +25,7 @@ pub use self::{
 };
 use crate::{
     client::{Client, Connection},
-    terminal::{self, counted, plain},
+    terminal::{self, agrees, counted, plain},
 };
 
 #[derive(clap::Args)]
@@ -220,15 +217,4 @@ async fn resume(client: &Client, named: Option<u64>) -> Result<()> {
 
 async fn ask(client: &Client, action: &str, body: Value) -> Result<()> {
     client.post::<Value>(&["v1", "teams", action], &body).await.map(drop)
-}
-
-/// `None` where there is no terminal to ask on.
-fn agrees(question: &str) -> Result<Option<bool>> {
-    if !stdin().is_terminal() {
-        return Ok(None);
-    }
-    eprint!("{question} [y/N] ");
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    Ok(Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
 }

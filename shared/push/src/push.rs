@@ -41,6 +41,14 @@ impl Push {
             Provider::Expo => on_ios(Layout::Expo).max(on_android(Layout::Expo)).saturating_add(EXPO_OVERHEAD_BYTES),
         }
     }
+
+    /// The same for a token that is known to lead to an iPhone, which carries the text once.
+    pub fn payload_bytes_on_ios(&self) -> usize {
+        match self.to.provider {
+            Provider::Expo => apns::payload::bytes(self, Layout::Expo).saturating_add(EXPO_OVERHEAD_BYTES),
+            _ => self.payload_bytes(),
+        }
+    }
 }
 
 impl fmt::Debug for Push {

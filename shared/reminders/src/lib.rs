@@ -4,10 +4,14 @@
 //! wanted, and a conditional write on the delivery decides who sends it. `dispatch::pipeline` is the place to start.
 
 pub mod api;
+mod broadcasts;
+mod caregivers;
 mod config;
 mod dispatch;
 pub mod domain;
 mod events;
+mod idempotency;
+mod last_dose;
 mod notify;
 mod providers;
 pub mod queue;

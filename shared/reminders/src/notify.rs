@@ -1,43 +1,25 @@
 //! Single pushes: notifications, and notices from the Teams half.
 
-use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use jiff::Timestamp;
 use tasan_platform::{
     Notice, Result, digest, format,
     http::Problem,
-    table::{Contention, Expect, Item, Stored, Write},
+    table::{Contention, Stored, Write},
 };
 
 use crate::{
     Reminders,
     domain::{Category, Content, Delivery, DeliveryId, Job, Lane, Name, Task, User, UserId},
+    idempotency::KeyUse,
     queue::Queued,
     store::{Change, Ledger, keys},
 };
-
-const KEY_REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub(crate) struct Notification {
     pub category: Category,
     pub content: Content,
     pub send_at: Option<Timestamp>,
     pub test: bool,
-}
-
-/// What an `Idempotency-Key` was used for.
-#[derive(Serialize, Deserialize)]
-struct UsedKey {
-    #[serde(rename = "life")]
-    incarnation: String,
-    request: String,
-    delivery: DeliveryId,
-    until: Timestamp,
-}
-
-impl Item for UsedKey {
-    fn expires(&self) -> Option<Timestamp> {
-        Some(self.until)
-    }
 }
 
 impl Reminders {
@@ -82,28 +64,22 @@ impl Reminders {
     ) -> Result<Delivery, Problem> {
         let request = digest::of(&[&format::seal(&(&category.name, &content, send_at))]);
         let key = idempotency_key.map(|key| keys::idempotency(&user.key(), key));
+        if let Some(send_at) = send_at {
+            self.reserve_wording(&category.name, &content, send_at).await?;
+        }
         let mut contention = Contention::default();
         loop {
             let now = self.now();
             let due = send_at.unwrap_or(now);
             let mut delivery = Delivery::new(user, DeliveryId::single(due), category.name.clone(), due);
             (delivery.content, delivery.test) = (Some(content.clone()), test);
-            let mut writes = Vec::new();
-            if let Some(key) = &key {
-                let stored = self.table().get::<UsedKey>(key).await?;
-                let used = stored.as_ref().map(|stored| &stored.value);
-                if let Some(used) = used.filter(|used| used.incarnation == user.incarnation && used.until > now) {
-                    return self.earlier_result(user, used, &request).await;
+            let writes = match self.use_key(key.as_ref(), &user.incarnation, &request, &delivery.id, due).await? {
+                KeyUse::First(writes) => writes,
+                KeyUse::Repeat(earlier) => {
+                    let earlier = self.table().get(&keys::delivery(&user.key(), &earlier)).await?;
+                    return earlier.map(|stored| stored.value).ok_or_else(crate::users::no_such_user);
                 }
-                let until = due.max(now) + KEY_REMEMBERED_FOR;
-                let used = UsedKey {
-                    incarnation: user.incarnation.clone(),
-                    request: request.clone(),
-                    delivery: delivery.id.clone(),
-                    until,
-                };
-                writes.push(Write::put(key.clone(), &used, Expect::of(stored.as_ref())));
-            }
+            };
             if self.create_delivery(None, &delivery, category.lane(), writes).await? {
                 return Ok(delivery);
             }
@@ -113,15 +89,6 @@ impl Reminders {
             }
             contention.back_off().await?;
         }
-    }
-
-    async fn earlier_result(&self, user: &User, used: &UsedKey, request: &str) -> Result<Delivery, Problem> {
-        if used.request != request {
-            let status = axum::http::StatusCode::UNPROCESSABLE_ENTITY;
-            return Err(Problem::new(status, "Idempotency-Key: already used for a different notification"));
-        }
-        let earlier = self.table().get(&keys::delivery(&user.key(), &used.delivery)).await?;
-        earlier.map(|stored| stored.value).ok_or_else(crate::users::no_such_user)
     }
 
     pub(crate) async fn pass_on(&self, notice: Notice) -> Result<(), Problem> {

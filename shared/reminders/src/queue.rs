@@ -9,7 +9,8 @@ use tasan_platform::{Notice, Outgoing, Queue, Record, Result, probe::Passage, qu
 
 use crate::{
     Reminders,
-    domain::{Job, Lane, UserKey, is_default},
+    domain::{DeliveryId, Job, Lane, Task, UserKey, is_default},
+    schedule::LEAD,
     store::upgrades::lane_or_urgent_flag,
 };
 
@@ -38,6 +39,8 @@ pub enum Message {
         shard: usize,
         after: Option<String>,
     },
+    /// Takes a broadcast one step further.
+    Broadcast(DeliveryId),
     /// Shows that this queue and `dispatch` work.
     Heartbeat(Lane),
     /// From `tasan verify`.
@@ -83,6 +86,12 @@ pub(crate) struct Queued {
     pub failures: u32,
 }
 
+impl From<(Job, Lane)> for Queued {
+    fn from((job, lane): (Job, Lane)) -> Self {
+        Self::new(job, lane)
+    }
+}
+
 impl Queued {
     pub fn new(job: Job, lane: Lane) -> Self {
         Self { job, lane, wait: Duration::ZERO, failures: 0 }
@@ -102,7 +111,9 @@ impl Reminders {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for queued in jobs {
             let until_due = Duration::try_from(queued.job.due.duration_since(now) - ARRIVE_EARLY).unwrap_or_default();
-            if until_due > MAX_DELAY && queued.job.delivery().is_some() {
+            // Copies of a chain's link would multiply as messages, and as entries they are one.
+            let is_a_link = queued.job.task == Task::Intervals && queued.job.due > now + LEAD;
+            if is_a_link || (until_due > MAX_DELAY && queued.job.delivery().is_some()) {
                 far.push(queued);
             } else {
                 let delay = Duration::from_secs(until_due.max(queued.wait).as_secs());

@@ -22,11 +22,13 @@ const MOST_READ_AHEAD: usize = 2000;
 #[derive(Clone, Copy)]
 pub(crate) enum Said {
     Reaction(Reaction),
+    /// "Done", with when the dose was really taken.
+    TakenAt(Timestamp),
     Snooze(Duration),
     Undo,
 }
 
-type Read = BTreeMap<DeliveryId, Stored<Delivery>>;
+pub(crate) type Read = BTreeMap<DeliveryId, Stored<Delivery>>;
 
 fn by_id(rows: impl IntoIterator<Item = Row>) -> Result<Read> {
     rows.into_iter().map(|row| row.open::<Delivery>().map(|stored| (stored.value.id.clone(), stored))).collect()
@@ -53,7 +55,10 @@ impl Dose<'_> {
 
     /// `None` if there is no such delivery.
     fn respond(&mut self, id: &DeliveryId, response: Response, snooze: Option<Duration>) -> Option<Delivery> {
-        let Response { reaction, at } = response;
+        if id.is_log() {
+            return self.new.get(id).cloned();
+        }
+        let Response { reaction, at, .. } = response;
         let has_moved = !self.new.contains_key(id) && self.ids.contains(id);
         let id = if has_moved { self.ids[0].clone() } else { id.clone() };
         if (reaction.is_final() || (snooze.is_some() && id == self.ids[0])) && !self.new.contains_key(&self.ids[0]) {
@@ -62,8 +67,7 @@ impl Dose<'_> {
         let origin = self.new.get(&id)?.dose().clone();
         for (other, delivery) in &mut self.new {
             let is_told = match reaction {
-                Reaction::Opened => *other == id,
-                Reaction::Snooze => *other == id || *other == origin,
+                Reaction::Opened | Reaction::Snooze => *other == id || *other == origin,
                 Reaction::Done | Reaction::Skip => {
                     *other == id || self.ids.contains(other) || delivery.final_response().is_some()
                 }
@@ -84,6 +88,9 @@ impl Dose<'_> {
     }
 
     fn undo(&mut self, id: &DeliveryId, now: Timestamp) -> Option<Delivery> {
+        if id.is_log() {
+            return self.new.remove(id).map(|log| Delivery { response: None, ..log });
+        }
         for mut delivery in std::mem::take(&mut self.new).into_values() {
             // Unless it was deferred, an occurrence follows its user's zone until it is sent.
             let follows_zone = delivery.origin.is_none() && delivery.deferred_to.is_none();
@@ -126,11 +133,20 @@ impl Reminders {
     pub(crate) async fn respond(&self, user: &User, id: &DeliveryId, said: Said) -> Result<Option<Delivery>> {
         let at = self.now();
         self.change_dose(user, id, |dose| match said {
-            Said::Reaction(reaction) => dose.respond(id, Response { reaction, at }, None),
-            Said::Snooze(pause) => dose.respond(id, Response { reaction: Reaction::Snooze, at }, Some(pause)),
+            Said::Reaction(reaction) => dose.respond(id, Response::new(reaction, at), None),
+            Said::TakenAt(taken_at) => {
+                dose.respond(id, Response { reaction: Reaction::Done, at, taken_at: Some(taken_at) }, None)
+            }
+            Said::Snooze(pause) => dose.respond(id, Response::new(Reaction::Snooze, at), Some(pause)),
             Said::Undo => dose.undo(id, at),
         })
         .await
+    }
+
+    /// Stores a [`Delivery::log`], unless it is there already.
+    pub(crate) async fn log_dose(&self, user: &User, log: &Delivery) -> Result<Option<Delivery>> {
+        self.change_dose(user, &log.id, |dose| Some(dose.new.entry(log.id.clone()).or_insert(log.clone()).clone()))
+            .await
     }
 
     /// After an edit of the reminder's schedule. Dispatch would find these answers too, but only when they are due.
@@ -203,17 +219,23 @@ impl Reminders {
         Ok(Dose { user, ids, read, new, to_queue: Vec::new() })
     }
 
-    async fn read_deliveries(&self, user: &UserKey, ids: Vec<DeliveryId>) -> Result<Read> {
+    pub(crate) async fn read_deliveries(&self, user: &UserKey, ids: Vec<DeliveryId>) -> Result<Read> {
         let rows = self.table().rows(Vec::from_iter(ids.iter().map(|id| keys::delivery(user, id)))).await?;
         by_id(rows.into_values())
     }
 
     /// False if another writer got in between.
-    async fn write_dose(&self, Dose { user, read, new, to_queue, .. }: Dose<'_>) -> Result<bool> {
+    async fn write_dose(&self, Dose { user, ids, read, new, to_queue }: Dose<'_>) -> Result<bool> {
         let deleted = read.iter().filter(|(id, stored)| stored.value.belongs_to(user) && !new.contains_key(id));
         let puts = new.iter().map(|(id, delivery)| Change::Put(read.get(id), delivery));
         let changes: Vec<_> = puts.chain(deleted.map(|(_, stored)| Change::Delete(stored))).collect();
-        let mut jobs = Vec::new();
+        let reminder =
+            new.values().chain(read.values().map(|stored| &stored.value)).find_map(|it| it.reminder.as_ref());
+        let taken = new.values().filter_map(Delivery::taken).max();
+        let (document, mut jobs) = match reminder {
+            Some(reminder) => self.follow_last_dose(user, reminder, &ids, taken).await?,
+            None => Default::default(),
+        };
         if !to_queue.is_empty() {
             let settings = self.settings().await?;
             jobs.extend(to_queue.into_iter().map(|(due, id, category)| {
@@ -221,7 +243,7 @@ impl Reminders {
             }));
         }
         let ledger = Ledger::new(self);
-        let applied = self.write_and_enqueue(&ledger, &changes, Vec::new(), jobs).await?;
+        let applied = self.write_and_enqueue(&ledger, &changes, document, jobs).await?;
         ledger.close().await;
         Ok(applied)
     }

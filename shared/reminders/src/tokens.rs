@@ -11,6 +11,8 @@ use crate::{
     store::{keys, queries},
 };
 
+/// Apple knows of a new registration by then. One that an import made is no sign of life, so it cannot count for ever.
+const NEWS_TAKES: SignedDuration = SignedDuration::from_hours(12);
 const HISTORY_READ: usize = 300;
 
 /// One push to one registration of a device.
@@ -23,9 +25,10 @@ pub struct Sent {
 }
 
 impl Reminders {
-    /// A registration that is newer than the provider's news stays.
+    /// A registration that is newer than the provider's news stays for a while.
     pub(crate) async fn retire_dead_token(&self, sent: &Sent, dead_since: Option<Timestamp>) -> Result<()> {
-        let is_dead = |device: &Device| dead_since.is_none_or(|since| device.registered_at <= since);
+        let is_new = |device: &Device| self.now() < device.registered_at + NEWS_TAKES;
+        let is_dead = |device: &Device| dead_since.is_none_or(|since| device.registered_at <= since || !is_new(device));
         self.retire(sent, Inactive::DeviceNotRegistered, is_dead).await
     }
 

@@ -138,7 +138,9 @@ async fn every_good_credential_reaches_its_own_routes_and_no_others() {
             route.is_teams() || route.is_of_both_halves() || route.method == "GET"
         }),
         ("a misspelt scope", key("typo"), |_| false),
-        ("the user's token", deployment.token(USER), |route| route.template.starts_with("/v1/users/{user}")),
+        ("the user's token", deployment.token(USER), |route| {
+            route.template.starts_with("/v1/users/{user}") && !route.template.ends_with("/tags")
+        }),
         ("the token of a user whose id is a prefix", deployment.token("auth0|12"), |_| false),
         ("the token of a user whose id differs in case", deployment.token("AUTH0|123"), |_| false),
     ];
@@ -203,6 +205,15 @@ async fn a_users_token_cannot_get_round_its_allowance_by_saving_reminders() {
     }
     save(2, ["20:00", "22:00"]).await.assert_problem(400, "more than 60 in an hour");
 
+    let later = |id| {
+        let schedule = json!({"every_minutes": 2, "between": ["02:00", "04:00"], "start": "2027-03-01"});
+        (path(id), json!({"category": "safety", "title": "Hi", "schedule": schedule}).to_string())
+    };
+    for (id, status) in [(5, 200), (6, 200), (7, 400)] {
+        let (path, body) = later(id);
+        assert_eq!(deployment.call("PUT", &path, Some(&own), &body).await.status, status);
+    }
+
     // Deleting a reminder gives back nothing.
     for _ in 0..2 {
         save(3, ["05:00", "12:00"]).await.ok();
@@ -211,6 +222,37 @@ async fn a_users_token_cannot_get_round_its_allowance_by_saving_reminders() {
     save(3, ["05:00", "12:00"]).await.assert_problem(429, "60 pushes an hour");
     let test = r#"{"category": "safety", "title": "Hi", "test": true}"#;
     deployment.call("POST", &format!("{USER_PATH}/notifications"), Some(&own), test).await.assert_problem(403, "test");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_users_token_neither_sets_nor_sees_caregivers() {
+    let deployment = Deployment::start().await;
+    let (app, own) = (&deployment.app, format!("Bearer {}", deployment.token(USER)));
+    for user in [USER_PATH, "/v1/users/daughter"] {
+        let backend = format!("Bearer {}", key("backend"));
+        deployment.call("PUT", user, Some(&backend), r#"{"time_zone": "UTC"}"#).await.ok();
+    }
+    let (path, backend) = (format!("{USER_PATH}/reminders/pill"), format!("Bearer {}", key("backend")));
+    let mut pill = json!({"category": "medication", "title": "Pill", "schedule": {"times": ["09:00"]}});
+    let plain = pill.to_string();
+    pill["escalate"] = json!({"after_minutes": 20, "to": ["daughter"], "title": "Overdue"});
+    let saved = deployment.call("PUT", &path, Some(&backend), &pill.to_string()).await.ok();
+
+    deployment.call("PUT", &path, Some(&own), &pill.to_string()).await.assert_problem(403, "escalate");
+    deployment.call("PATCH", &path, Some(&own), r#"{"escalate": null}"#).await.assert_problem(403, "escalate");
+    let calls = [
+        ("GET", path.clone(), ""),
+        ("PUT", path.clone(), plain.as_str()),
+        ("PATCH", path.clone(), r#"{"title": "Mine"}"#),
+        ("GET", format!("{USER_PATH}/reminders"), ""),
+        ("POST", format!("{USER_PATH}/export"), ""),
+    ];
+    for (method, path, body) in calls {
+        let seen = deployment.call(method, &path, Some(&own), body).await.ok().to_string();
+        assert!(seen.contains("09:00") && !seen.contains("daughter"), "{method} {path}: {seen}");
+    }
+    let kept = app.request("GET", &path, &[("authorization", &backend)], None).await.ok();
+    assert_eq!(kept["escalate"], saved["escalate"]);
 }
 
 #[tokio::test(start_paused = true)]

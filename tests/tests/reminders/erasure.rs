@@ -21,7 +21,7 @@ impl Hook for Scan {
     }
 }
 
-async fn traces_of(app: &App, user: &str) -> usize {
+pub async fn traces_of(app: &App, user: &str) -> usize {
     let scan = Arc::new(Scan::default());
     app.set_hook(Some(scan.clone()));
     app.get("/v1/sending").await.ok();

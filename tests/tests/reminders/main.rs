@@ -2,13 +2,19 @@
 
 mod bad_input;
 mod batched_writes;
+mod broadcasts;
+mod caregivers;
+mod deletion;
 mod devices;
+mod dose_log;
 mod doses;
 mod erasure;
 mod export;
+mod glitches;
 mod history;
 mod import;
 mod import_again;
+mod intervals;
 mod notifications;
 mod once;
 mod priorities;
@@ -18,6 +24,7 @@ mod restore;
 mod retiring;
 mod rollback;
 mod support;
+mod tags;
 mod timing;
 mod travel;
 mod wishes;

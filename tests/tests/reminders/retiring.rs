@@ -154,7 +154,7 @@ async fn an_urgent_push_tries_a_token_that_struck_out() {
 async fn an_error_that_hits_many_devices_at_once_counts_against_none() {
     for failure in [REFUSED, Behaviour::ReceiptError("SomethingNew")] {
         let app = App::with("2027-01-15T06:50:00Z", |options| options.recurring = false).await;
-        for user in app.patients(5, 1).await {
+        for user in app.patients(6, 1).await.into_iter().take(5) {
             app.expo.set_behaviour(&token(&user), failure);
         }
         for day in 0..3 {

@@ -53,3 +53,16 @@ async fn fields_and_variants_of_a_later_release_are_kept_and_sending_goes_on() {
     );
     assert_eq!(user["reminders"]["lunar"], lunar);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_reminder_that_only_a_later_release_reads_goes_on_when_that_release_is_back() {
+    let app = App::at("2027-01-15T05:00:00Z").await;
+    app.patient("ada").await;
+    let user = Key::new(format!("user#{}", "ada".parse::<UserId>().unwrap().key()), "user");
+    let readable = stored(&app, &user).await;
+    edit(&app, &user, |item| item["reminders"]["pill"]["spec"]["schedule"] = json!({"moon": "full"})).await;
+    app.until(60).await;
+    edit(&app, &user, |item| *item = readable).await;
+    app.until(24 * 3600 + 5).await;
+    assert_eq!(app.arrivals("ada"), ["2027-01-16T07:00:00Z"]);
+}

@@ -1,11 +1,18 @@
 //! Short words for what most tests do. Users are in Helsinki, where 09:00 on this winter day is 07:00 UTC.
 
-use std::{ops::Deref, time::Duration};
+use std::{
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicIsize, Ordering},
+    },
+    time::Duration,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tasan_fake_expo::Push;
-use tasan_local::{Halves, Options};
+use tasan_local::{Call, Function, Halves, Hook, Invocation, Options, Outside, Reply};
 use tasan_tests::{TestApp, instant};
 
 pub const NINE: &str = "2027-01-15T07:00:00Z";
@@ -135,6 +142,16 @@ impl App {
         self.list(user, "devices").await.iter().map(state).collect()
     }
 
+    /// Imports everything that `other` exports.
+    pub async fn copy_from(&self, other: &App) {
+        let mut cursor = json!("");
+        while let Some(position) = cursor.as_str() {
+            let mut page = other.post(&format!("/v1/export?cursor={position}"), json!({})).await.ok();
+            assert_eq!(self.post("/v1/import", json!({"rows": page["items"]})).await.ok()["errors"], json!([]));
+            cursor = page["next"].take();
+        }
+    }
+
     pub fn inbox(&self, phone: &str) -> Vec<Push> {
         self.expo.pushes_to(&token(phone))
     }
@@ -142,5 +159,32 @@ impl App {
     /// The second in which each push arrived.
     pub fn arrivals(&self, phone: &str) -> Vec<String> {
         self.inbox(phone).iter().map(|push| Timestamp::from_second(push.at.as_second()).unwrap().to_string()).collect()
+    }
+}
+
+/// Kills the first invocation of `function` that makes its `nth` call from now, just after that call.
+pub struct CrashAfter {
+    function: Function,
+    left: AtomicIsize,
+}
+
+impl CrashAfter {
+    pub fn set(app: &App, function: Function, nth: isize) -> Arc<Self> {
+        let hook = Arc::new(Self { function, left: nth.into() });
+        app.set_hook(Some(hook.clone()));
+        hook
+    }
+
+    pub fn has_struck(&self) -> bool {
+        self.left.load(Ordering::Relaxed) < 0
+    }
+}
+
+#[async_trait::async_trait]
+impl Hook for CrashAfter {
+    async fn around(&self, invocation: &Invocation, call: Call, outside: &Outside) -> Reply {
+        let is_it = invocation.function == self.function && self.left.fetch_sub(1, Ordering::Relaxed) == 0;
+        let reply = outside.perform(call).await;
+        if is_it { invocation.crash().await } else { reply }
     }
 }

@@ -1,6 +1,9 @@
 //! A schedule as it is written in JSON.
 
-use jiff::civil::{self, Date, DateTime};
+use jiff::{
+    Timestamp,
+    civil::{self, Date, DateTime},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -8,7 +11,8 @@ use super::validate::FIRST_YEAR;
 use crate::{LocalTime, Zone, excerpt};
 
 /// When a reminder is due, in local time. Give `times`, or `every_minutes` with `between`, or `at`. The other
-/// fields choose days, and a day must pass all of them.
+/// fields choose days, and a day must pass all of them. Or leave the wall clock, with `interval_minutes`,
+/// `after_done_minutes` or `as_needed`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "a schedule such as {\"times\": [\"09:00\"]}")]
 pub(super) struct Form {
@@ -54,6 +58,21 @@ pub(super) struct Form {
     /// Stays on this zone when the user travels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<Zone>,
+    /// Evenly spaced in real time from `first_at`, whatever the zone does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval_minutes: Option<i64>,
+    /// This long after the last dose was taken or, if it was not, after it was due. Starts at `first_at`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after_done_minutes: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub first_at: Option<Timestamp>,
+    /// How many doses `interval_minutes` gives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<i64>,
+    /// Never due: doses are only logged. Goes with no other field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_needed: Option<bool>,
 }
 
 /// The nth such weekday of each month; -1 is the last.

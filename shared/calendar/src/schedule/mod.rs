@@ -3,12 +3,13 @@
 mod days;
 mod form;
 mod occurrences;
+mod series;
 mod validate;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::{
-    Timestamp,
+    SignedDuration, Timestamp,
     civil::{Date, DateTime},
 };
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ use utoipa::{
     openapi::{RefOr, Schema},
 };
 
-use self::{days::Days, form::Form};
+use self::{days::Days, form::Form, series::Series};
 pub use self::{
     occurrences::Occurrence,
     validate::{MAX_EXCEPT_DATES, ScheduleError},
@@ -33,15 +34,39 @@ pub struct Schedule {
     /// Ascending minutes from the midnight that starts a chosen day. A window across midnight goes past 1440.
     minutes: Vec<u16>,
     days: Days,
+    series: Option<Series>,
 }
+
+static UTC: LazyLock<Zone> = LazyLock::new(Zone::utc);
 
 impl Schedule {
     /// The zone that this schedule stays on when its user travels.
     pub fn pinned_zone(&self) -> Option<&Zone> {
-        self.form.time_zone.as_ref()
+        if self.is_interval() { Some(&UTC) } else { self.form.time_zone.as_ref() }
     }
 
-    /// Every wall-clock time that the schedule can use, ascending.
+    /// Whether it counts real time, by `interval_minutes` or `after_done_minutes`. Its zone is then UTC.
+    pub fn is_interval(&self) -> bool {
+        self.series.is_some()
+    }
+
+    /// The `after_done_minutes`, if it has them.
+    pub fn gap_after_dose(&self) -> Option<SignedDuration> {
+        self.series.filter(|series| series.follows_doses).map(Series::step)
+    }
+
+    /// What an `after_done_minutes` schedule comes to once the last dose was taken at `taken`.
+    pub fn after_dose(&self, taken: Timestamp) -> Option<Self> {
+        let first_at = Some((taken + self.gap_after_dose()?).max(self.series?.first));
+        Form { first_at, ..Form::clone(&self.form) }.try_into().ok()
+    }
+
+    /// When the occurrence at `local` falls. That of an interval can be at any second of its minute.
+    pub fn instant(&self, zone: &Zone, local: DateTime) -> Timestamp {
+        self.series.and_then(|series| series.in_minute(local)).map_or_else(|| zone.instant(local), |found| found.at)
+    }
+
+    /// Every wall-clock time that the schedule can use, ascending. For an interval, only its first.
     pub fn times(&self) -> Vec<LocalTime> {
         let mut times: Vec<_> = self.minutes.iter().copied().map(LocalTime::wrapping).collect();
         times.sort();
@@ -50,6 +75,9 @@ impl Schedule {
 
     /// Whether the schedule names this local time, whatever the zone makes of it.
     pub fn includes(&self, local: DateTime) -> bool {
+        if let Some(series) = self.series {
+            return series.in_minute(local).is_some();
+        }
         let time = LocalTime::of(local);
         let names = |minute: u16| self.minutes.binary_search(&minute).is_ok();
         let today = || names(time.minute_of_day()) && self.days.includes(local.date());
@@ -74,12 +102,18 @@ impl Schedule {
     /// chooses between the pinned one and the user's.
     pub fn occurrences(&self, zone: &Zone, from: Timestamp) -> impl Iterator<Item = Occurrence> {
         let earliest = zone.locals_at(from).first().copied().unwrap_or_else(|| zone.local(from));
-        occurrences::resolve(self.locals_from(earliest), zone).filter(move |occurrence| occurrence.at >= from)
+        let is_on_the_clock = !self.is_interval() && !self.minutes.is_empty();
+        let on_the_clock = is_on_the_clock.then(|| occurrences::resolve(self.locals_from(earliest), zone));
+        let on_the_clock = on_the_clock.into_iter().flatten().filter(move |occurrence| occurrence.at >= from);
+        on_the_clock.chain(self.series.into_iter().flat_map(move |series| series.from(from)))
     }
 
     /// The date after which nothing occurs, or `None` if the schedule is endless. For a window across midnight
     /// that is the day after `end`.
     pub fn last_date(&self) -> Option<Date> {
+        if let Some(series) = self.series {
+            return Some(series.nth(series.count? - 1)?.local.date());
+        }
         let end = self.days.end?;
         Some(if self.crosses_midnight() { end.tomorrow().unwrap_or(end) } else { end })
     }
@@ -93,9 +127,9 @@ impl Schedule {
         (gap < step && self.days.has_two_in_a_row()).then_some((gap, step))
     }
 
-    /// Whether it was written with an `end`.
+    /// Whether it was written with an `end` or a `count`.
     pub fn has_end(&self) -> bool {
-        self.form.end.is_some()
+        self.form.end.is_some() || self.form.count.is_some()
     }
 
     fn crosses_midnight(&self) -> bool {
@@ -119,7 +153,10 @@ impl Schedule {
 
 impl PartialEq for Schedule {
     fn eq(&self, other: &Self) -> bool {
-        self.minutes == other.minutes && self.days == other.days && self.pinned_zone() == other.pinned_zone()
+        self.series == other.series
+            && self.minutes == other.minutes
+            && self.days == other.days
+            && self.pinned_zone() == other.pinned_zone()
     }
 }
 

@@ -8,6 +8,7 @@ use super::{
     Schedule,
     days::Days,
     form::{Cycle, Form},
+    series::{Series, minute_of},
 };
 use crate::{LocalTime, local_time::MINUTES_PER_DAY};
 
@@ -24,7 +25,9 @@ pub(super) const SEARCHED_DATES: usize = 20_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ScheduleError {
-    #[error("give one of `times`, `every_minutes` with `between`, or `at`")]
+    #[error(
+        "give one of `times`, `every_minutes` with `between`, `at`, `interval_minutes`, `after_done_minutes` or `as_needed`"
+    )]
     NoTime,
     #[error("`{0}` needs `{1}`")]
     Needs(&'static str, &'static str),
@@ -32,6 +35,8 @@ pub enum ScheduleError {
     Conflict(&'static str, &'static str),
     #[error("`at` happens once, so it goes with no other field but `time_zone`")]
     AtIsAlone,
+    #[error("`{0}` ignores the wall clock, so it goes with no times, days or zone")]
+    NotOnTheClock(&'static str),
     #[error("`{0}` is empty, so the schedule can never occur")]
     Empty(&'static str),
     #[error("`{field}` is {value}, but must be from {} to {}", range.start(), range.end())]
@@ -59,12 +64,18 @@ impl TryFrom<Form> for Schedule {
             days.sort_by_key(|day| (*day < 0, *day));
             days.dedup();
         }
-        let (minutes, days) = (minutes(&form)?, days(&form)?);
+        form.as_needed.take_if(|as_needed| !*as_needed);
+        let series = Series::of(&form)?;
+        let minutes = match series {
+            Some(series) => vec![LocalTime::of(minute_of(series.first)).minute_of_day()],
+            None => minutes(&form)?,
+        };
+        let days = days(&form)?;
         // A course can be stopped before its first day, so `end` is left to `check_end`.
         if !has_a_date(&Days { end: None, ..days.clone() }) {
             return Err(ScheduleError::Never(day_fields(&form)));
         }
-        Ok(Self { form: Arc::new(form), minutes, days })
+        Ok(Self { form: Arc::new(form), minutes, days, series })
     }
 }
 
@@ -90,6 +101,10 @@ fn put_in_order<T: Ord>(list: &mut Option<Vec<T>>) {
 }
 
 fn minutes(form: &Form) -> Result<Vec<u16>, ScheduleError> {
+    if form.as_needed.is_some() {
+        let alone = *form == Form { as_needed: form.as_needed, ..Form::default() };
+        return if alone { Ok(Vec::new()) } else { Err(ScheduleError::NotOnTheClock("as_needed")) };
+    }
     if let Some(at) = form.at {
         let alone = *form == Form { at: form.at, time_zone: form.time_zone.clone(), ..Form::default() };
         return if alone { Ok(vec![LocalTime::of(at.0).minute_of_day()]) } else { Err(ScheduleError::AtIsAlone) };
@@ -176,7 +191,7 @@ fn listed<'a, T>(field: &'static str, list: &'a Option<Vec<T>>) -> Result<&'a [T
     }
 }
 
-fn within(field: &'static str, value: i64, range: RangeInclusive<i64>) -> Result<(), ScheduleError> {
+pub(super) fn within(field: &'static str, value: i64, range: RangeInclusive<i64>) -> Result<(), ScheduleError> {
     if range.contains(&value) { Ok(()) } else { Err(ScheduleError::OutOfRange { field, value, range }) }
 }
 

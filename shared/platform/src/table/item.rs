@@ -45,6 +45,11 @@ impl Rev {
     pub fn as_str(&self) -> &str {
         &self.id
     }
+
+    /// Whether the item was opened with parts of a later release set aside.
+    pub fn has_unknown_parts(&self) -> bool {
+        self.unknown.is_some()
+    }
 }
 
 impl PartialEq for Rev {

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
+use aws_sdk_dynamodb::{
+    operation::query::builders::QueryFluentBuilder,
+    types::{AttributeValue, KeysAndAttributes, Select},
+};
 use futures::future::{BoxFuture, try_join_all};
 
 use super::{Contention, INDEX, Item, Key, Row, Stored, Table};
@@ -48,7 +51,7 @@ impl Query {
         Self { descending: true, ..self }
     }
 
-    fn sort_key<'a>(&self, row: &'a Row) -> &'a str {
+    pub fn sort_key<'a>(&self, row: &'a Row) -> &'a str {
         row.indexed_as.as_ref().filter(|_| self.on_index).map_or(&row.key.sk, |key| &key.sk)
     }
 }
@@ -108,24 +111,7 @@ impl Table {
                 Some(after) => query.clone().between(after, char::MAX),
                 None => query.clone(),
             };
-            let (pk, sk) = if query.on_index { ("ipk", "isk") } else { ("pk", "sk") };
-            let request = self
-                .client
-                .query()
-                .table_name(&*self.name)
-                .set_index_name(query.on_index.then(|| INDEX.into()))
-                .consistent_read(!query.on_index)
-                .scan_index_forward(!query.descending)
-                .expression_attribute_values(":pk", AttributeValue::S(query.partition.clone()));
-            let request = match query.between.clone() {
-                Some((low, high)) if low > high => return Ok(Page::default()),
-                Some((low, high)) => request
-                    .key_condition_expression(format!("{pk} = :pk AND {sk} BETWEEN :low AND :high"))
-                    .expression_attribute_values(":low", AttributeValue::S(low))
-                    .expression_attribute_values(":high", AttributeValue::S(high)),
-                None => request.key_condition_expression(format!("{pk} = :pk")),
-            };
-
+            let Some(request) = self.request_for(&query) else { return Ok(Page::default()) };
             let (mut rows, mut start) = (Vec::new(), None);
             loop {
                 // One row more tells whether another page follows, and one more makes up for `after` itself.
@@ -144,6 +130,44 @@ impl Table {
                     return Ok(Page { rows, next: None });
                 }
             }
+        })
+    }
+
+    /// How many rows the query's range has, whatever its limit. They are not transferred.
+    pub fn count<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<usize>> {
+        Box::pin(async move {
+            let Some(request) = self.request_for(query) else { return Ok(0) };
+            let (mut count, mut start) = (0, None);
+            loop {
+                let reply = request.clone().select(Select::Count).set_exclusive_start_key(start).send().await;
+                let reply = reply.map_err(|error| Error::aws("Query", &error))?;
+                count += reply.count as usize;
+                start = reply.last_evaluated_key;
+                if start.is_none() {
+                    return Ok(count);
+                }
+            }
+        })
+    }
+
+    /// `None` for an empty range, which DynamoDB would refuse.
+    fn request_for(&self, query: &Query) -> Option<QueryFluentBuilder> {
+        let (pk, sk) = if query.on_index { ("ipk", "isk") } else { ("pk", "sk") };
+        let request = self
+            .client
+            .query()
+            .table_name(&*self.name)
+            .set_index_name(query.on_index.then(|| INDEX.into()))
+            .consistent_read(!query.on_index)
+            .scan_index_forward(!query.descending)
+            .expression_attribute_values(":pk", AttributeValue::S(query.partition.clone()));
+        Some(match query.between.clone() {
+            Some((low, high)) if low > high => return None,
+            Some((low, high)) => request
+                .key_condition_expression(format!("{pk} = :pk AND {sk} BETWEEN :low AND :high"))
+                .expression_attribute_values(":low", AttributeValue::S(low))
+                .expression_attribute_values(":high", AttributeValue::S(high)),
+            None => request.key_condition_expression(format!("{pk} = :pk")),
         })
     }
 }

@@ -7,10 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tasan_platform::{auth::Caller, http::Problem, table::Item};
 
-use super::Reply;
+use super::{Reply, is_a_user};
 use crate::{
     Reminders,
-    domain::{PUSHES_PER_HOUR_WITH_A_USER_TOKEN as PER_HOUR, User, busiest_hour},
+    domain::{Name, PUSHES_PER_HOUR_WITH_A_USER_TOKEN as PER_HOUR, Reminder, User, busiest_hour},
     store::keys,
 };
 
@@ -33,7 +33,7 @@ impl Item for Allowance {
 impl Reminders {
     /// Server keys have no allowance.
     pub(super) async fn spend_allowance(&self, caller: &Caller, user: &User, pushes: usize) -> Reply<()> {
-        if pushes == 0 || !matches!(caller, Caller::User { .. }) {
+        if pushes == 0 || !is_a_user(caller) {
             return Ok(());
         }
         let now = self.now();
@@ -49,13 +49,27 @@ impl Reminders {
         self.table().update(&keys::allowance(&user.key()), spend).await.map(drop)
     }
 
-    /// What an edit adds within the hour is spent now, and no later hour may have more than the allowance.
+    /// What an edit adds within the hour is spent now, and no hour in the first week of a changed schedule may have
+    /// more than the allowance.
     pub(super) async fn spend_allowance_on_edit(&self, caller: &Caller, old: &User, new: &User) -> Reply<()> {
-        if !matches!(caller, Caller::User { .. }) {
+        if !is_a_user(caller) {
             return Ok(());
         }
         let now = self.now();
-        if busiest_hour(new, now) > PER_HOUR && busiest_hour(old, now) <= PER_HOUR {
+        let gains_times = |(name, reminder): &(&Name, &Reminder)| {
+            let before = old.reminders.get(*name).filter(|before| before.spec.enabled).map(|it| it.schedule());
+            // An end alone can always be set.
+            let had_them = before.is_some_and(|it| {
+                it == reminder.schedule()
+                    || (reminder.schedule().has_end()
+                        && it.times() == reminder.schedule().times()
+                        && busiest_hour(old, now) > PER_HOUR)
+            });
+            reminder.spec.enabled && !had_them
+        };
+        let first_of = |(_, it): (_, &Reminder)| it.schedule().occurrences(it.zone(new.zone()), now).next();
+        let firsts = Vec::from_iter(new.reminders.iter().filter(gains_times).filter_map(first_of));
+        if firsts.iter().any(|first| busiest_hour(new, (first.at - HOUR).max(now)) > PER_HOUR) {
             let cause = format!("a user's token may not bring their reminders to more than {PER_HOUR} in an hour");
             return Err(Problem::invalid("schedule", cause));
         }

@@ -10,7 +10,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{App, PageQuery, Reply, UserPath};
 use crate::{
-    domain::{Delivery, DeliveryId, DeviceResult, Moment, Name, Reaction, Reason, Status, UserId},
+    Reminders,
+    domain::{Delivery, DeliveryId, DeviceResult, Moment, Name, Reaction, Reason, Status, User, UserId},
     store::{keys, queries},
 };
 
@@ -55,6 +56,12 @@ pub struct DeliveryView {
     pub response: Option<Reaction>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub responded_at: Option<Timestamp>,
+    /// When the dose was taken: as the user said, or else when they answered "done".
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub taken_at: Option<Timestamp>,
+    /// When its caregivers were told.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub escalated_at: Option<Timestamp>,
     /// The delivery that a snooze made.
     pub snoozed_to: Option<DeliveryId>,
 }
@@ -62,6 +69,8 @@ pub struct DeliveryView {
 impl From<Delivery> for DeliveryView {
     fn from(delivery: Delivery) -> Self {
         Self {
+            taken_at: delivery.taken().map(|taken| taken.at),
+            escalated_at: delivery.escalated_at,
             id: delivery.id,
             user: delivery.user,
             reminder: delivery.reminder,
@@ -86,6 +95,58 @@ pub(super) fn no_such_delivery() -> Problem {
     Problem::not_found("id: this user has no such delivery")
 }
 
+pub(super) fn position(due_at: Timestamp, id: &DeliveryId) -> String {
+    format!("{due_at} {id}")
+}
+
+impl Reminders {
+    /// A page of those that `is_listed`, and the position to go on from.
+    pub(super) async fn newest_deliveries(
+        &self,
+        user: &User,
+        paging: &Paging,
+        is_listed: impl Fn(&Delivery) -> bool,
+    ) -> Reply<(Vec<Delivery>, Option<String>)> {
+        let parse = |text: &str| {
+            let (due_at, id) = text.split_once(' ')?;
+            Some((Moment::try_from(due_at.to_owned()).ok()?.0, id.parse::<DeliveryId>().ok()?))
+        };
+        let before = paging.after.as_deref().map(|text| parse(text).ok_or_else(Paging::bad_cursor)).transpose()?;
+        let now = self.now();
+
+        let query = queries::deliveries(&user.key(), paging.limit + 100).descending();
+        let mut after =
+            before.as_ref().map(|(due_at, _)| keys::deliveries_at(Offset::UTC.to_datetime(*due_at + STAMP_AHEAD)));
+        let mut newest = BTreeMap::new();
+        loop {
+            let page = self.table().query(&query, after.as_deref()).await?;
+            for row in page.rows.iter().filter(|row| !row.has_expired(now)) {
+                let Some(delivery) = row.open_or_skip::<Delivery>().map(|stored| stored.value) else { continue };
+                let place = (delivery.due_at, delivery.id.clone());
+                if delivery.belongs_to(user)
+                    && is_listed(&delivery)
+                    && before.as_ref().is_none_or(|before| place < *before)
+                {
+                    newest.insert(Reverse(place), delivery);
+                }
+                if newest.len() > paging.limit + 1 {
+                    newest.pop_last();
+                }
+            }
+            let enough = newest.values().nth(paging.limit).map(|first_left_out| first_left_out.due_at - STAMP_BEHIND);
+            let enough = enough.map(|instant| keys::deliveries_at(Offset::UTC.to_datetime(instant)));
+            after = page.next.filter(|next| Some(next) > enough.as_ref());
+            if after.is_none() {
+                break;
+            }
+        }
+        let has_more = newest.len() > paging.limit;
+        let items: Vec<_> = newest.into_values().take(paging.limit).collect();
+        let next = items.last().filter(|_| has_more).map(|last| position(last.due_at, &last.id));
+        Ok((items, next))
+    }
+}
+
 /// List a user's deliveries, newest first.
 #[utoipa::path(get, path = "/v1/users/{user}/deliveries", tag = "deliveries", params(UserPath, PageQuery),
     responses((status = OK, body = Listing<DeliveryView>)))]
@@ -95,41 +156,9 @@ pub(super) async fn list_deliveries(
     Params(query): Params<PageQuery>,
 ) -> Reply<Json<Listing<DeliveryView>>> {
     let paging = query.paging()?;
-    let position = |text: &str| {
-        let (due_at, id) = text.split_once(' ')?;
-        Some((Moment::try_from(due_at.to_owned()).ok()?.0, id.parse::<DeliveryId>().ok()?))
-    };
-    let before = paging.after.as_deref().map(|text| position(text).ok_or_else(Paging::bad_cursor)).transpose()?;
     let user = app.user(&path.user.key()).await?;
-    let now = app.now();
-
-    let query = queries::deliveries(&user.key(), paging.limit + 100).descending();
-    let mut after =
-        before.as_ref().map(|(due_at, _)| keys::deliveries_at(Offset::UTC.to_datetime(*due_at + STAMP_AHEAD)));
-    let mut newest = BTreeMap::new();
-    loop {
-        let page = app.table().query(&query, after.as_deref()).await?;
-        for row in page.rows.iter().filter(|row| !row.has_expired(now)) {
-            let Some(delivery) = row.open_or_skip::<Delivery>().map(|stored| stored.value) else { continue };
-            let place = (delivery.due_at, delivery.id.clone());
-            if delivery.belongs_to(&user) && before.as_ref().is_none_or(|before| place < *before) {
-                newest.insert(Reverse(place), delivery);
-            }
-            if newest.len() > paging.limit + 1 {
-                newest.pop_last();
-            }
-        }
-        let enough = newest.values().nth(paging.limit).map(|first_left_out| first_left_out.due_at - STAMP_BEHIND);
-        let enough = enough.map(|instant| keys::deliveries_at(Offset::UTC.to_datetime(instant)));
-        after = page.next.filter(|next| Some(next) > enough.as_ref());
-        if after.is_none() {
-            break;
-        }
-    }
-    let has_more = newest.len() > paging.limit;
-    let items: Vec<DeliveryView> = newest.into_values().take(paging.limit).map(Into::into).collect();
-    let next = items.last().filter(|_| has_more).map(|last| format!("{} {}", last.due_at, last.id));
-    Ok(Json(Listing::new(items, next)))
+    let (deliveries, next) = app.newest_deliveries(&user, &paging, |_| true).await?;
+    Ok(Json(Listing::new(deliveries.into_iter().map(Into::into).collect(), next)))
 }
 
 /// Read one delivery.

@@ -4,6 +4,7 @@
 
 use axum::{Json, extract::State};
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{
     Value, json,
@@ -16,11 +17,14 @@ use tasan_platform::{
 };
 use utoipa::{IntoParams, ToSchema};
 
-use super::{App, Reply, UserPath};
+use super::{App, Author, Reply, UserPath, is_a_user};
 use crate::{
     Reminders,
     domain::{Delivery, User, UserKey},
-    store::{keys, queries},
+    store::{
+        keys::{self, List},
+        queries,
+    },
     users::no_such_user,
 };
 
@@ -43,7 +47,7 @@ impl ExportQuery {
     }
 }
 
-/// One line of an export: a category, a template, or a user's settings, device, reminder or delivery. In
+/// One line of an export: a category, a template, a broadcast, or a user's settings, tags, device, reminder or delivery. In
 /// place of a stored item that cannot be read stands `{"unreadable": cause}`.
 #[derive(Serialize, ToSchema)]
 #[schema(value_type = Object)]
@@ -62,8 +66,12 @@ fn unreadable(error: tasan_platform::Error) -> Value {
 fn rows_of_document(user: &User) -> Vec<Value> {
     let settings = json!({"user": user.id, "settings": user.preferences});
     let devices = user.devices.iter().map(|(id, device)| json!({"user": user.id, "stored_device": [id, device]}));
-    let reminders = user.reminders.values().map(|reminder| json!({"user": user.id, "reminder": reminder.spec}));
-    [settings].into_iter().chain(devices).chain(reminders).collect()
+    let reminders = user.reminders.values().map(|reminder| match &reminder.last_taken {
+        Some(taken) => json!({"user": user.id, "reminder": reminder.spec, "last_taken": taken}),
+        None => json!({"user": user.id, "reminder": reminder.spec}),
+    });
+    let tags = (!user.tags.is_empty()).then(|| json!({"user": user.id, "tags": user.tags}));
+    [settings].into_iter().chain(tags).chain(devices).chain(reminders).collect()
 }
 
 /// The rows of one reply, as text, which takes far less memory than their trees.
@@ -90,6 +98,8 @@ struct Opening {
     document: Option<Row>,
     history: Page,
     is_first: bool,
+    /// Their own token is asking, which learns nothing about other users.
+    is_for_the_user: bool,
 }
 
 impl Reminders {
@@ -103,16 +113,17 @@ impl Reminders {
             found => found,
         };
         history.rows.retain(|row| row.key.sk.starts_with(keys::DELIVERY_PREFIX));
-        Ok(Opening { document, history, is_first: after.is_none() })
+        Ok(Opening { document, history, is_first: after.is_none(), is_for_the_user: false })
     }
 
     /// Returns the position to go on from, if the reply fills up before the user's history ends.
     async fn add_user(
         &self,
-        Opening { document, mut history, is_first }: Opening,
+        Opening { document, mut history, is_first, is_for_the_user }: Opening,
         rows: &mut Rows,
     ) -> Result<Option<String>> {
         let user = match document.map(|row| row.open::<User>()) {
+            Some(Ok(stored)) if is_for_the_user => stored.value.without_server_data(),
             Some(Ok(stored)) => stored.value,
             Some(Err(error)) => {
                 rows.push(unreadable(error));
@@ -127,8 +138,10 @@ impl Reminders {
             for row in history.rows.iter().filter(|row| !row.has_expired(self.now())) {
                 match row.open::<Delivery>().map(|stored| stored.value) {
                     Ok(delivery) if !delivery.belongs_to(&user) => {}
-                    Ok(it) => {
-                        rows.push(json!({"user": user.id, "delivery": Delivery { incarnation: String::new(), ..it }}))
+                    Ok(mut delivery) => {
+                        delivery.incarnation.clear();
+                        delivery.about.take_if(|_| is_for_the_user);
+                        rows.push(json!({"user": user.id, "delivery": delivery}));
                     }
                     Err(error) => rows.push(unreadable(error)),
                 }
@@ -153,11 +166,18 @@ impl Reminders {
         let changed = categories.filter(|category| after.is_empty() && category.updated_by.is_some());
         let rows = changed.map(|category| json!({"category": category}));
         let rows = rows.chain(templates.into_iter().map(|template| json!({"template": template})));
-        Ok((rows.map(ExportRow::from).collect(), next.map_or("users ".into(), |next| format!("templates {next}"))))
+        Ok((rows.map(ExportRow::from).collect(), next.map_or("broadcasts ".into(), |next| format!("templates {next}"))))
+    }
+
+    async fn rows_of_broadcasts(&self, after: &str) -> Reply<(Vec<ExportRow>, String)> {
+        let (broadcasts, next) = self.broadcasts(usize::MAX, Some(after)).await?;
+        let rows =
+            broadcasts.into_iter().map(|(broadcast, counts)| json!({"broadcast": broadcast, "counts": counts}).into());
+        Ok((rows.collect(), next.map_or("users ".into(), |next| format!("broadcasts {next}"))))
     }
 
     async fn rows_of_users(&self, after: &str) -> Reply<(Vec<ExportRow>, Option<String>)> {
-        let (users, mut next) = self.list_user_keys(USERS_PER_PAGE, Some(after)).await?;
+        let (users, mut next) = self.members(List::Everyone, Timestamp::MAX, USERS_PER_PAGE, Some(after)).await?;
         let mut each =
             stream::iter(users).map(|key| async move { (self.opening(&key, None).await, key) }).buffered(USERS_AT_ONCE);
         let mut rows = Rows::default();
@@ -178,6 +198,7 @@ impl Reminders {
     responses((status = OK, body = Listing<ExportRow>)))]
 pub(super) async fn export_user(
     State(app): App,
+    author: Author,
     Segments(path): Segments<UserPath>,
     Params(query): Params<ExportQuery>,
 ) -> Reply<Json<Listing<ExportRow>>> {
@@ -185,11 +206,11 @@ pub(super) async fn export_user(
     if opening.document.is_none() {
         return Err(no_such_user());
     }
-    let (rows, next) = app.rows_of(opening).await?;
+    let (rows, next) = app.rows_of(Opening { is_for_the_user: is_a_user(&author), ..opening }).await?;
     Ok(Json(Listing::new(rows, next)))
 }
 
-/// Export the categories, the templates and every user's data. A page can be empty and still have a `next`.
+/// Export the categories, the templates, the broadcasts and every user's data. A page can be empty and still have a `next`.
 #[utoipa::path(post, path = "/v1/export", tag = "transfer", params(ExportQuery),
     responses((status = OK, body = Listing<ExportRow>)))]
 pub(super) async fn export_everyone(
@@ -199,6 +220,7 @@ pub(super) async fn export_everyone(
     let position = query.after()?.unwrap_or_else(|| "templates ".into());
     let (rows, next) = match position.splitn(3, ' ').collect::<Vec<_>>()[..] {
         ["templates", after] => app.rows_of_settings(after).await.map(|(rows, next)| (rows, Some(next)))?,
+        ["broadcasts", after] => app.rows_of_broadcasts(after).await.map(|(rows, next)| (rows, Some(next)))?,
         ["users", after] => app.rows_of_users(after).await?,
         ["history", user, after] => {
             let opening = app.opening(&user.parse().map_err(|_| Paging::bad_cursor())?, Some(after)).await?;

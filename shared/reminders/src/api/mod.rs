@@ -1,24 +1,30 @@
 //! The HTTP routes of the `register` and `api` functions.
 
+mod adherence;
 mod allowance;
+mod broadcasts;
+mod deletion;
 mod deliveries;
 mod devices;
 mod export;
 mod health;
 mod import;
+mod inbox;
 mod notifications;
 mod queues;
 mod reminders;
 mod reports;
 mod responses;
 mod settings;
+mod tags;
 mod templates;
 mod upcoming;
 mod users;
 mod verify;
 
 pub use crate::store::LargestMinute;
-use axum::Extension;
+use axum::{Extension, http::StatusCode};
+pub use broadcasts::{BroadcastView, Created};
 pub use deliveries::DeliveryView;
 pub use devices::DeviceView;
 pub use health::{Access, Health, ProviderHealth};
@@ -84,11 +90,19 @@ impl Reminders {
             .routes(routes!(responses::mark_opened))
             .routes(routes!(responses::snooze))
             .routes(routes!(responses::undo_response))
+            .routes(routes!(responses::log_dose))
+            .routes(routes!(adherence::get_adherence))
+            .routes(routes!(inbox::list_inbox))
+            .routes(routes!(tags::get_tags, tags::put_tags))
+            .routes(routes!(broadcasts::list_broadcasts, broadcasts::create_broadcast))
+            .routes(routes!(broadcasts::get_broadcast))
+            .routes(routes!(broadcasts::cancel_broadcast))
             .routes(routes!(settings::list_categories))
-            .routes(routes!(settings::get_category, settings::put_category))
+            .routes(routes!(settings::get_category, settings::put_category, deletion::delete_category))
             .routes(routes!(settings::get_sending, settings::put_sending))
             .routes(routes!(templates::list_templates))
-            .routes(routes!(templates::get_template, templates::put_template))
+            .routes(routes!(templates::get_template, templates::put_template, deletion::delete_template))
+            .routes(routes!(templates::preview_template))
             .routes(routes!(reports::get_stats))
             .routes(routes!(reports::list_unsuccessful))
             .routes(routes!(health::get_health))
@@ -134,6 +148,17 @@ fn patched<T: Serialize + DeserializeOwned>(base: &T, changes: &Fields) -> Reply
 
 fn typed<T: DeserializeOwned>(fields: Fields) -> Reply<T> {
     parse_json(Value::Object(fields).to_string().as_bytes())
+}
+
+fn is_a_user(caller: &Caller) -> bool {
+    matches!(caller, Caller::User { .. })
+}
+
+fn only_for_server_keys(caller: &Caller, field: &str) -> Reply<()> {
+    match is_a_user(caller) {
+        true => Err(Problem::new(StatusCode::FORBIDDEN, format!("{field}: only for a server key"))),
+        false => Ok(()),
+    }
 }
 
 /// A body may repeat the id in its path, so that what `GET` returns can be saved again.

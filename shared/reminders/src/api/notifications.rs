@@ -8,13 +8,10 @@ use axum::{
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
-use tasan_platform::{
-    auth::Caller,
-    http::{Body, Problem, Segments},
-};
+use tasan_platform::http::{Body, Problem, Segments};
 use utoipa::ToSchema;
 
-use super::{App, Author, DeliveryView, Fields, Reply, UserPath};
+use super::{App, Author, DeliveryView, Fields, Reply, UserPath, only_for_server_keys};
 use crate::{
     domain::{Content, Moment, Name},
     notify,
@@ -41,7 +38,15 @@ pub(super) struct Notification {
     test: Option<bool>,
 }
 
-fn checked_send_time(send_at: Timestamp, now: Timestamp) -> Reply<Timestamp> {
+pub(super) fn idempotency_key(headers: &HeaderMap) -> Reply<Option<String>> {
+    let key = headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+    if key.as_ref().is_some_and(|key| !(1..=255).contains(&key.len())) {
+        return Err(Problem::invalid("Idempotency-Key", "must have 1 to 255 bytes"));
+    }
+    Ok(key)
+}
+
+pub(super) fn checked_send_time(send_at: Timestamp, now: Timestamp) -> Reply<Timestamp> {
     if !(now - FURTHEST_BACK..=now + FURTHEST_AHEAD).contains(&send_at) {
         return Err(Problem::invalid("send_at", "must be at most a week ago and at most two years ahead"));
     }
@@ -62,17 +67,14 @@ pub(super) async fn send_notification(
 ) -> Reply<(StatusCode, Json<DeliveryView>)> {
     let Notification { category, send_at, title, body, template, vars, url, data, sound, test } = notification;
     let test = test.unwrap_or(false);
-    if test && matches!(*author, Caller::User { .. }) {
-        return Err(Problem::new(StatusCode::FORBIDDEN, "test: only a server key may send a test push"));
+    if test {
+        only_for_server_keys(&author, "test")?;
     }
     let content =
         Content { title, body, template, vars: vars.unwrap_or_default(), url, data: data.unwrap_or_default(), sound };
     content.check()?;
     let send_at = send_at.map(|send_at| checked_send_time(send_at.0, app.now())).transpose()?;
-    let key = headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()));
-    if key.as_ref().is_some_and(|key| !(1..=255).contains(&key.len())) {
-        return Err(Problem::invalid("Idempotency-Key", "must have 1 to 255 bytes"));
-    }
+    let key = idempotency_key(&headers)?;
     let user = path.user.key();
     let (user, settings, ()) =
         futures::try_join!(app.user(&user), async { Ok(app.settings().await?) }, app.check_wording(&content))?;

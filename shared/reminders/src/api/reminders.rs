@@ -8,7 +8,7 @@ use tasan_platform::{
 };
 use utoipa::IntoParams;
 
-use super::{App, Author, Fields, PageQuery, Reply, UserPath, check_same_id, patched};
+use super::{App, Author, Fields, PageQuery, Reply, UserPath, check_same_id, is_a_user, only_for_server_keys, patched};
 use crate::{
     Reminders,
     domain::{Name, ReminderSpec, User, UserId},
@@ -19,11 +19,11 @@ use crate::{
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct ReminderPath {
-    user: UserId,
-    id: Name,
+    pub user: UserId,
+    pub id: Name,
 }
 
-fn no_such_reminder() -> Problem {
+pub(super) fn no_such_reminder() -> Problem {
     Problem::not_found("id: this user has no such reminder")
 }
 
@@ -31,7 +31,31 @@ fn spec_in<'a>(user: &'a User, id: &Name) -> Option<&'a ReminderSpec> {
     user.reminders.get(id).map(|reminder| &reminder.spec)
 }
 
+/// A user's own token learns nothing about their caregivers.
+fn as_seen_by(caller: &Caller, spec: &ReminderSpec) -> ReminderSpec {
+    ReminderSpec { escalate: spec.escalate.clone().filter(|_| !is_a_user(caller)), ..spec.clone() }
+}
+
+fn shown(caller: &Caller, user: &User, id: &Name) -> Reply<Tagged<ReminderSpec>> {
+    spec_in(user, id).map(|spec| Tagged(as_seen_by(caller, spec))).ok_or_else(no_such_reminder)
+}
+
 impl Reminders {
+    /// The checks of a change that need the store.
+    async fn check_references(&self, spec: &ReminderSpec, old: Option<&ReminderSpec>, caller: &Caller) -> Reply<()> {
+        let known = old.map(ReminderSpec::contents).unwrap_or_default();
+        let contents = if is_a_user(caller) { vec![spec.content()] } else { spec.contents() };
+        for content in contents.iter().filter(|content| !known.contains(content)) {
+            self.check_wording(content).await?;
+        }
+        let Some(escalate) = spec.escalate.as_ref().filter(|_| !is_a_user(caller)) else { return Ok(()) };
+        let found = self.map_users(&Vec::from_iter(escalate.to.iter().map(UserId::key)), |user| Some(user.id)).await?;
+        match escalate.to.iter().find(|user| !found.contains(user)) {
+            Some(user) => Err(Problem::invalid("escalate.to", format!("there is no user `{user}`"))),
+            None => Ok(()),
+        }
+    }
+
     async fn save_reminder(
         &self,
         path: ReminderPath,
@@ -44,20 +68,30 @@ impl Reminders {
             let (stored, settings) = try_join(self.table().get::<User>(&document), self.settings()).await?;
             let (stored, now) = (stored.ok_or_else(no_such_user)?, self.now());
             let (before, old) = (&stored.value, spec_in(&stored.value, &path.id));
-            preconditions.check(old)?;
-            let spec = make(old)?;
+            let seen = old.map(|old| as_seen_by(caller, old));
+            preconditions.check(seen.as_ref())?;
+            let mut spec = make(seen.as_ref())?;
+            if spec.escalate.is_some() {
+                only_for_server_keys(caller, "escalate")?;
+            } else if is_a_user(caller) {
+                spec.escalate = old.and_then(|old| old.escalate.clone());
+            }
             check_same_id("id", spec.id.as_ref(), &path.id)?;
             spec.check(&settings)?;
             spec.check_change(old, before.zone(), now)?;
-            if old.is_none_or(|old| old.content() != spec.content()) {
-                self.check_wording(&spec.content()).await?;
-            }
+            self.check_references(&spec, old, caller).await?;
+            let follows_doses = |spec: &ReminderSpec| spec.schedule.gap_after_dose().is_some();
+            let begins_to_follow_doses = follows_doses(&spec) && !old.is_some_and(follows_doses);
             let answered = match old {
                 Some(old) if old.schedule != spec.schedule => self.answered_ahead(before, &path.id).await?,
                 _ => Vec::new(),
             };
             let mut user = before.clone();
             user.set_reminder(&path.id, spec, caller.name(), &answered, now)?;
+            if begins_to_follow_doses {
+                let last = self.last_taken(before, &path.id, &[]).await?;
+                user.reminders.entry(path.id.clone()).and_modify(|reminder| reminder.count_from(last));
+            }
             self.spend_allowance_on_edit(caller, before, &user).await?;
             if user == *before || self.save(Some(&stored), &user, now).await? {
                 break user;
@@ -67,7 +101,7 @@ impl Reminders {
         if let Err(error) = self.move_answers(&user, &path.id).await {
             tracing::warn!(%error, "a moved dose gets its answer only when it is due");
         }
-        spec_in(&user, &path.id).cloned().map(Tagged).ok_or_else(no_such_reminder)
+        shown(caller, &user, &path.id)
     }
 }
 
@@ -76,11 +110,12 @@ impl Reminders {
     responses((status = OK, body = Listing<ReminderSpec>)))]
 pub(super) async fn list_reminders(
     State(app): App,
+    author: Author,
     Segments(path): Segments<UserPath>,
     Params(query): Params<PageQuery>,
 ) -> Reply<Json<Listing<ReminderSpec>>> {
     let paging = query.paging()?;
-    let specs = app.user(&path.user.key()).await?.reminders.into_values().map(|reminder| reminder.spec);
+    let specs = app.user(&path.user.key()).await?.reminders.into_values().map(|it| as_seen_by(&author, &it.spec));
     Ok(Json(paging.slice(specs, |spec| spec.id.as_ref().map_or("", Name::as_str))))
 }
 
@@ -89,9 +124,10 @@ pub(super) async fn list_reminders(
     responses((status = OK, body = ReminderSpec)))]
 pub(super) async fn get_reminder(
     State(app): App,
+    author: Author,
     Segments(path): Segments<ReminderPath>,
 ) -> Reply<Tagged<ReminderSpec>> {
-    spec_in(&app.user(&path.user.key()).await?, &path.id).cloned().map(Tagged).ok_or_else(no_such_reminder)
+    shown(&author, &app.user(&path.user.key()).await?, &path.id)
 }
 
 /// Create or replace a reminder.
@@ -118,6 +154,9 @@ pub(super) async fn patch_reminder(
     preconditions: Preconditions,
     Body(changes): Body<Fields>,
 ) -> Reply<Tagged<ReminderSpec>> {
+    if changes.contains_key("escalate") {
+        only_for_server_keys(&author, "escalate")?;
+    }
     let change = |old: Option<&ReminderSpec>| patched(old.ok_or_else(no_such_reminder)?, &changes);
     app.save_reminder(path, &author, preconditions, change).await
 }
@@ -127,12 +166,13 @@ pub(super) async fn patch_reminder(
     responses((status = NO_CONTENT)))]
 pub(super) async fn delete_reminder(
     State(app): App,
+    author: Author,
     Segments(path): Segments<ReminderPath>,
     preconditions: Preconditions,
 ) -> Reply<StatusCode> {
     let delete = |user: Option<User>, _| {
         let mut user = user.ok_or_else(no_such_user)?;
-        preconditions.check(spec_in(&user, &path.id))?;
+        preconditions.check(spec_in(&user, &path.id).map(|spec| as_seen_by(&author, spec)).as_ref())?;
         user.reminders.remove(&path.id);
         Ok(user)
     };

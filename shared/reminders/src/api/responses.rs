@@ -1,8 +1,9 @@
-//! Done, skip, opened, snooze and undo.
+//! Done, skip, opened, snooze and undo, and logging a dose.
 
 use std::time::Duration;
 
 use axum::{Json, extract::State};
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use tasan_platform::http::{Body, Problem, Segments};
 use utoipa::ToSchema;
@@ -10,13 +11,17 @@ use utoipa::ToSchema;
 use super::{
     App, Author, Reply,
     deliveries::{DeliveryPath, DeliveryView, no_such_delivery},
+    reminders::{ReminderPath, no_such_reminder},
 };
 use crate::{
     Reminders,
-    domain::{DeliveryId, Reaction, User},
+    domain::{Delivery, DeliveryId, Moment, Reaction, User},
     responses::Said,
+    store::HISTORY_KEPT_FOR,
 };
 
+/// A time that is ahead by less than this is read as now.
+const PHONE_CLOCK_AHEAD: SignedDuration = SignedDuration::from_secs(30);
 const MAX_SNOOZE_MINUTES: u32 = 1440;
 
 #[derive(Deserialize, ToSchema)]
@@ -30,6 +35,23 @@ pub(super) struct Snooze {
 #[serde(deny_unknown_fields)]
 pub(super) struct NoFields {}
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Intake {
+    /// When the dose was really taken. Defaults to now.
+    at: Option<Moment>,
+}
+
+impl Intake {
+    fn checked(&self, now: Timestamp) -> Reply<Option<Timestamp>> {
+        match self.at.map(|at| at.0) {
+            Some(at) if at > now + PHONE_CLOCK_AHEAD => Err(Problem::invalid("at", "is in the future")),
+            Some(at) if at < now - HISTORY_KEPT_FOR => Err(Problem::invalid("at", "is more than 90 days ago")),
+            at => Ok(at.map(|at| at.min(now))),
+        }
+    }
+}
+
 impl Reminders {
     async fn answer(&self, path: DeliveryPath, said: Said) -> Reply<Json<DeliveryView>> {
         self.answer_for(&self.user(&path.user.key()).await?, &path.id, said).await
@@ -42,13 +64,28 @@ impl Reminders {
 
 /// Mark an occurrence done. Nothing more is sent for it, also if it is yet to come.
 #[utoipa::path(post, path = "/v1/users/{user}/deliveries/{id}/done", tag = "deliveries", params(DeliveryPath),
-    responses((status = OK, body = DeliveryView)))]
+    request_body = Option<Intake>, responses((status = OK, body = DeliveryView)))]
 pub(super) async fn mark_done(
     State(app): App,
     Segments(path): Segments<DeliveryPath>,
-    _: Body<NoFields>,
+    Body(intake): Body<Intake>,
 ) -> Reply<Json<DeliveryView>> {
-    app.answer(path, Said::Reaction(Reaction::Done)).await
+    app.answer(path, intake.checked(app.now())?.map_or(Said::Reaction(Reaction::Done), Said::TakenAt)).await
+}
+
+/// Log a dose that was taken outside the schedule. Undoing the response of the delivery that it gives removes it.
+#[utoipa::path(post, path = "/v1/users/{user}/reminders/{id}/log", tag = "deliveries", params(ReminderPath),
+    request_body = Option<Intake>, responses((status = OK, body = DeliveryView)))]
+pub(super) async fn log_dose(
+    State(app): App,
+    Segments(path): Segments<ReminderPath>,
+    Body(intake): Body<Intake>,
+) -> Reply<Json<DeliveryView>> {
+    let now = app.now();
+    let taken_at = intake.checked(now)?.unwrap_or(now);
+    let user = app.user(&path.user.key()).await?;
+    let log = Delivery::log(&user, &path.id, taken_at, now).ok_or_else(no_such_reminder)?;
+    Ok(Json(app.log_dose(&user, &log).await?.unwrap_or(log).into()))
 }
 
 /// Skip an occurrence. This also cancels a notification that has not been sent.

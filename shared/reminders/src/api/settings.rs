@@ -19,7 +19,7 @@ use crate::{
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct CategoryPath {
-    name: Name,
+    pub name: Name,
 }
 
 impl Reminders {

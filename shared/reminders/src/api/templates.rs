@@ -1,15 +1,18 @@
+use std::collections::BTreeMap;
+
 use axum::{Json, extract::State};
 use serde::Deserialize;
+use serde_json::Value;
 use tasan_platform::{
     http::{Body, Listing, Params, Problem, Segments},
     table::{Expect, Write},
 };
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{App, Author, PageQuery, Reply, check_same_id};
 use crate::{
     Reminders,
-    domain::{Content, Name, Template},
+    domain::{Content, Locale, Name, Template, Text},
     store::{keys, queries},
 };
 
@@ -19,7 +22,15 @@ const TEMPLATES_PER_PAGE: usize = 20;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct TemplatePath {
-    id: Name,
+    pub id: Name,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Preview {
+    vars: Option<BTreeMap<String, Value>>,
+    /// Defaults to the template's fallback.
+    locale: Option<Locale>,
 }
 
 pub(super) fn no_such_template(id: &Name) -> Problem {
@@ -78,4 +89,16 @@ pub(super) async fn put_template(
     check_same_id("id", template.id.as_ref(), &path.id)?;
     template.check()?;
     app.save_template(&path.id, template, author.name()).await.map(Json)
+}
+
+/// Word a template as a user in that locale would get it.
+#[utoipa::path(post, path = "/v1/templates/{id}/preview", tag = "settings", params(TemplatePath),
+    request_body = Preview, responses((status = OK, body = Text)))]
+pub(super) async fn preview_template(
+    app: App,
+    path: Segments<TemplatePath>,
+    Body(preview): Body<Preview>,
+) -> Reply<Json<Text>> {
+    let Json(template) = get_template(app, path).await?;
+    Ok(Json(template.preview(preview.locale.as_ref(), &preview.vars.unwrap_or_default())?))
 }

@@ -63,8 +63,14 @@ fn describe(
     let category = settings.category(&delivery.category);
     let related = related_to(&delivery, user, delivery.due_at);
     let related: Vec<_> = related.iter().filter_map(|id| stored.get(id).cloned()).collect();
-    let facts =
-        Facts { user, category: &category, mode: settings.mode(&category.name), related: &related, sent_until: None };
+    let facts = Facts {
+        user,
+        category: &category,
+        mode: settings.mode(&category.name),
+        related: &related,
+        broadcast: None,
+        sent_until: None,
+    };
     let suppressed_by = loop {
         match decide(&delivery, facts, delivery.start()) {
             Decision::Defer(end) => delivery.deferred_to = Some(end),

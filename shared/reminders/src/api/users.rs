@@ -1,11 +1,14 @@
 use axum::{Json, extract::State, http::StatusCode};
-use jiff::Timestamp;
-use tasan_platform::http::{Body, Listing, Params, Preconditions, Segments, Tagged};
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use tasan_platform::http::{Body, Listing, Paging, Params, Preconditions, Problem, Segments, Tagged};
+use utoipa::IntoParams;
 
-use super::{App, Author, Fields, PageQuery, Reply, UserPath, check_same_id, patched};
+use super::{App, Author, Fields, Reply, UserPath, check_same_id, patched};
 use crate::{
-    domain::{Preferences, Settings, User, UserId},
-    store::keys,
+    Reminders,
+    domain::{Name, Preferences, Settings, User, UserId},
+    store::keys::List,
     users::no_such_user,
 };
 
@@ -24,19 +27,47 @@ pub(super) fn with_preferences(
     Ok(user)
 }
 
-/// List the users.
-#[utoipa::path(get, path = "/v1/users", tag = "users", params(PageQuery),
-    responses((status = OK, body = Listing<Preferences>)))]
-pub(super) async fn list_users(State(app): App, Params(query): Params<PageQuery>) -> Reply<Json<Listing<Preferences>>> {
-    let paging = query.paging()?;
-    let (users, next) = app.list_user_keys(paging.limit, paging.after.as_deref()).await?;
-    let mut items = Vec::new();
-    for some in users.chunks(crate::DOCUMENTS_PER_READ) {
-        let rows = app.table().rows(some.iter().map(keys::user).collect::<Vec<_>>()).await?;
-        let documents = some.iter().filter_map(|user| rows.get(&keys::user(user))?.open_or_skip::<User>());
-        items.extend(documents.map(|document| document.value.preferences));
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct UsersQuery {
+    tag: Option<Name>,
+    /// Only those whose id starts so, in the order of their ids. It can lag a second behind.
+    prefix: Option<String>,
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    cursor: Option<String>,
+}
+
+impl Reminders {
+    /// After an upgrade from version 0.1, the sweep needs a while to list its users by id and by what they use.
+    pub(super) async fn check_lists_are_complete(&self) -> Reply<()> {
+        if self.complete_lists(SignedDuration::from_secs(2)).await? {
+            return Ok(());
+        }
+        Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the users are being indexed; try again in a few minutes"))
     }
-    Ok(Json(Listing::new(items, next)))
+}
+
+/// List the users. With both `tag` and `prefix`, a page can be short and still have a `next`.
+#[utoipa::path(get, path = "/v1/users", tag = "users", params(UsersQuery),
+    responses((status = OK, body = Listing<Preferences>)))]
+pub(super) async fn list_users(
+    State(app): App,
+    Params(query): Params<UsersQuery>,
+) -> Reply<Json<Listing<Preferences>>> {
+    let Paging { limit, after } = Paging::new(query.limit, query.cursor.as_deref())?;
+    let tag = query.tag.as_ref();
+    let (users, next) = match query.prefix.as_deref().filter(|prefix| !prefix.is_empty()) {
+        Some(prefix) if prefix.len() > 256 => return Err(Problem::invalid("prefix", "longer than any user id")),
+        Some(prefix) => {
+            app.check_lists_are_complete().await?;
+            app.users_by_id(prefix, limit, after).await?
+        }
+        None => app.members(List::with_tag(tag), Timestamp::MAX, limit, after.as_deref()).await?,
+    };
+    let listed = |user: User| tag.is_none_or(|tag| user.tags.contains(tag)).then_some(user.preferences);
+    Ok(Json(Listing::new(app.map_users(&users, listed).await?, next)))
 }
 
 /// Read a user's zone and preferences.

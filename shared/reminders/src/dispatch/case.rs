@@ -10,7 +10,8 @@ use tasan_platform::table::{Key, Rev, Stored};
 
 use crate::{
     domain::{
-        Category, Delivery, DeliveryId, DeviceId, Facts, Job, Known, Manifest, Mode, SendId, Task, Template, User,
+        Broadcast, Category, Delivery, DeliveryId, DeviceId, Facts, Job, Known, Manifest, Mode, SendId, Task, Template,
+        User,
     },
     tokens::Sent,
 };
@@ -28,6 +29,7 @@ pub(super) struct Case {
     pub mode: Mode,
     pub sent_until: Option<Timestamp>,
     pub related: Vec<Delivery>,
+    pub broadcast: Option<Arc<Broadcast>>,
     pub template: Option<Arc<Template>>,
     pub manifests: BTreeMap<SendId, Manifest>,
     pub under_cap: Option<BTreeSet<DeliveryId>>,
@@ -44,6 +46,7 @@ impl Case {
             mode: self.mode,
             related: &self.related,
             sent_until: self.sent_until,
+            broadcast: self.broadcast.as_deref(),
         }
     }
 

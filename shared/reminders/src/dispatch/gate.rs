@@ -7,7 +7,7 @@ use tasan_platform::{
     Error, Result,
     table::{Expect, Outcome, Stored, Write},
 };
-use tasan_push::Address;
+use tasan_push::{Address, Environment};
 
 use super::invocation::Invocation;
 use crate::{
@@ -59,6 +59,9 @@ impl Invocation<'_> {
         let Err(code) = self.app.providers[provider].connect(to).await? else { return Ok(gate) };
         let reason = Reason::from(code);
         self.app.platform.metrics.count("RefusedCredentials", reason.is_about_credentials().into());
+        if to.iter().all(|to| to.environment == Environment::Sandbox) {
+            return Ok(Gate::Closed(Wait { reason, until: self.app.now() + Duration::from_secs(15) }));
+        }
         self.note_failure(provider, reason, Duration::ZERO).await;
         let soon = Wait { reason, until: self.app.now() + Duration::from_secs(1) };
         Ok(Gate::Closed(if let Gate::Probe(wait) = gate { Wait { reason, ..wait } } else { soon }))

@@ -86,7 +86,12 @@ impl<'a> Invocation<'a> {
         let mut outcomes = self.ledger.put_each(&puts).await.into_iter();
 
         let (mut commits, mut struck) = (Vec::new(), Vec::new());
-        for ((case, Transition { delivery, jobs, .. }), is_change) in steps.into_iter().zip(changes) {
+        for ((case, Transition { delivery, mut jobs, .. }), is_change) in steps.into_iter().zip(changes) {
+            // A partly sent delivery has queued its repeat already. Doing so at every look would breed messages.
+            let was_partly_sent = case.stored.as_ref().is_some_and(|it| it.value.status != Status::Pending);
+            if was_partly_sent && delivery.is_open() && !self.failures.contains_key(&case.job.user) {
+                jobs.retain(|job| job.delivery() == Some(&delivery.id));
+            }
             commits.push(match if is_change { outcomes.next() } else { None } {
                 Some(Err(error)) => Commit::Failed(error),
                 Some(Ok((_, Outcome::Lost(current)))) => Commit::Lost(current),
@@ -97,7 +102,8 @@ impl<'a> Invocation<'a> {
                     }
                     case.delivery = delivery;
                     // What was put behind for its user's volume stays behind.
-                    let lane = if self.lane == Lane::Low { Lane::Low } else { case.category.lane() };
+                    let lane =
+                        if self.lane == Lane::Low { Lane::Low } else { case.category.lane_for(&case.delivery.id) };
                     jobs.into_iter().for_each(|job| self.queue(Queued::new(job, lane)));
                     Commit::Stored
                 }

@@ -16,8 +16,8 @@ use tasan_platform::{
 use super::{case::Case, invocation::Invocation};
 use crate::{
     domain::{
-        Category, Delivery, DeliveryId, Device, Job, Lane, Name, OCCURRENCES_AT_OWN_PRIORITY, Provider, Settings, Task,
-        Template, User, UserKey, related_to, template_for,
+        Broadcast, BroadcastState, Category, Delivery, DeliveryId, Device, Job, Lane, Name,
+        OCCURRENCES_AT_OWN_PRIORITY, Provider, Settings, Task, Template, User, UserKey, related_to, template_for,
     },
     queue::Queued,
     schedule::needs_entry,
@@ -29,9 +29,10 @@ const ENOUGH_DELIVERIES: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Loaded {
+    #[expect(clippy::vec_box, reason = "a case is large, and stays boxed through the later steps")]
     pub cases: Vec<Box<Case>>,
-    /// Occurrences that belong in a less important queue.
-    pub for_other_lanes: Vec<Queued>,
+    /// Occurrences that belong in a less important queue, and what follows from any, whatever becomes of it.
+    pub to_queue: Vec<Queued>,
     /// Schedule entries that brought a job, and that no reminder uses any more.
     pub unused_entries: Vec<(UserKey, Zone, LocalTime)>,
 }
@@ -64,6 +65,7 @@ struct Loader<'a> {
     settings: Settings,
     categories: BTreeMap<Name, Arc<Category>>,
     templates: BTreeMap<Key, Option<Arc<Template>>>,
+    broadcasts: BTreeMap<Key, Arc<Broadcast>>,
     loaded: Loaded,
 }
 
@@ -79,18 +81,22 @@ async fn try_load(invocation: &Invocation<'_>, jobs: &mut Vec<Job>, rest: &mut V
     let table = invocation.app.table();
     let read_at = invocation.app.now();
     let shared = Provider::ALL.map(keys::outage).into_iter().chain([keys::settings()]);
+    let broadcasts = jobs.iter().filter_map(Job::delivery).filter(|id| id.is_broadcast()).map(keys::broadcast);
+    let shared = shared.chain(broadcasts);
     let documents: Vec<_> = jobs.iter().map(|job| keys::user(&job.user)).chain(shared).collect();
     let rows = Rows(table.rows(documents).await?);
     let outage = |provider| Some((provider, rows.0.get(&keys::outage(provider))?.open_or_skip()?));
     invocation.notes().outages = Provider::ALL.into_iter().filter_map(outage).collect();
     let settings = rows.value(&keys::settings())?.unwrap_or_default();
-    let (categories, templates, loaded) = Default::default();
-    let mut loader = Loader { invocation, read_at, rows, settings, categories, templates, loaded };
+    let (categories, templates, broadcasts, loaded) = Default::default();
+    let mut loader = Loader { invocation, read_at, rows, settings, categories, templates, broadcasts, loaded };
+    loader.open_broadcasts()?;
 
     let found = loader.find_deliveries(jobs, rest).await?;
     let deliveries = found.iter().filter(|it| it.must_read).map(|it| keys::delivery(&it.job.user, &it.id));
     loader.rows.0.extend(table.rows(Vec::from_iter(deliveries)).await?);
-    let cases: Vec<_> = found.into_iter().filter_map(|found| loader.open_case(found)).collect();
+    let mut cases: Vec<_> = found.into_iter().filter_map(|found| loader.open_case(found)).collect();
+    loader.add_broadcasts(&mut cases).await?;
 
     let others: Vec<_> = cases.iter().flat_map(|case| other_items(case)).collect();
     loader.rows.0.extend(table.rows(others).await?);
@@ -104,6 +110,40 @@ async fn try_load(invocation: &Invocation<'_>, jobs: &mut Vec<Job>, rest: &mut V
 }
 
 impl Loader<'_> {
+    fn open_broadcasts(&mut self) -> Result<()> {
+        for (key, row) in self.rows.0.iter().filter(|(key, _)| key.pk == keys::BROADCASTS) {
+            self.broadcasts.insert(key.clone(), Arc::new(row.open()?.value));
+        }
+        Ok(())
+    }
+
+    /// Only the snooze of a broadcast takes another read, since its id does not say what it is.
+    async fn add_broadcasts(&mut self, cases: &mut [Box<Case>]) -> Result<()> {
+        let key_of = |case: &Case| Some(case.delivery.dose()).filter(|id| id.is_broadcast()).map(keys::broadcast);
+        let unread: Vec<_> =
+            cases.iter().filter_map(|it| key_of(it)).filter(|it| !self.broadcasts.contains_key(it)).collect();
+        if !unread.is_empty() {
+            self.rows.0.extend(self.invocation.app.table().rows(unread).await?);
+            self.open_broadcasts()?;
+        }
+        for case in cases {
+            if let Some(key) = key_of(case) {
+                case.broadcast = self.broadcasts.get(&key).cloned();
+                case.read_set.push((key, None));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first state of a delivery that is not stored, if it is still wanted.
+    fn new_delivery(&self, user: &User, id: &DeliveryId, due: Timestamp) -> Option<Delivery> {
+        if !id.is_broadcast() {
+            return user.new_delivery(id, due);
+        }
+        let broadcast = self.broadcasts.get(&keys::broadcast(id)).filter(|it| it.state != BroadcastState::Cancelled)?;
+        Some(Delivery::new(user, id.clone(), broadcast.category.clone(), due))
+    }
+
     /// One for each delivery, however many jobs lead to it.
     async fn find_deliveries(&mut self, jobs: &mut Vec<Job>, rest: &mut VecDeque<Job>) -> Result<Vec<Found>> {
         let started = try_join_all(jobs.iter().map(|job| started_by(self.invocation, job))).await?;
@@ -113,8 +153,8 @@ impl Loader<'_> {
         }
         let (mut found, mut left_over) = (Vec::new(), Vec::new());
         for (key, own_jobs) in by_user {
-            let user = match self.rows.value::<User>(&keys::user(&key)) {
-                Ok(user) => user,
+            let (user, is_newer) = match self.rows.open::<User>(&keys::user(&key)) {
+                Ok(stored) => stored.map(|it| (it.value, it.rev.has_unknown_parts())).unzip(),
                 Err(error) => {
                     own_jobs.into_iter().for_each(|(job, _)| self.invocation.fault(job, &error));
                     continue;
@@ -133,9 +173,15 @@ impl Loader<'_> {
                 }
                 jobs.push(job);
             }
+            if is_newer == Some(true) {
+                // A reminder that only a later release can read needs its entry when that release is back.
+                self.loaded.unused_entries.retain(|(user, ..)| *user != key);
+            }
             let Some(mut user) = user else { continue };
             // Hundreds of documents wait for their requests, and each may be large. A snooze's id names no reminder.
-            if let Some(needed) = own.keys().map(DeliveryId::reminder).collect::<Option<BTreeSet<_>>>() {
+            if let Some(needed) =
+                own.keys().filter(|id| !id.is_broadcast()).map(DeliveryId::reminder).collect::<Option<BTreeSet<_>>>()
+            {
                 user.reminders.retain(|name, _| needed.contains(name));
             }
             let user = Arc::new(user);
@@ -153,7 +199,15 @@ impl Loader<'_> {
 
     /// The deliveries that a job leads to in this lane, each with a job of its own and whether it must be read.
     fn follow(&mut self, job: &Job, user: Option<&User>, started: Vec<DeliveryId>) -> Vec<(DeliveryId, Job, bool)> {
+        // What is won before the claim must not be spent on a delivery that turns out to be done.
+        let has_trials = user.is_some_and(|user| user.devices.values().any(Device::is_on_trial));
         let (zone, local) = match &job.task {
+            Task::Intervals | Task::Escalate(_) => return Vec::new(),
+            Task::Broadcast(id) => {
+                let Some(broadcast) = self.broadcasts.get(&keys::broadcast(id)).cloned() else { return Vec::new() };
+                let has_cap = self.category(&broadcast.category).daily_cap.is_some();
+                return vec![(id.clone(), job.clone().again(), has_trials || has_cap)];
+            }
             Task::Deliver(id) | Task::Resume(id) => return vec![(id.clone(), job.clone(), true)],
             Task::Minute { zone, local } | Task::MinuteAgain { zone, local } => (zone, *local),
         };
@@ -168,8 +222,10 @@ impl Loader<'_> {
             self.loaded.unused_entries.push((job.user.clone(), zone.clone(), time));
         }
 
-        // What is won before the claim must not be spent on a delivery that turns out to be done.
-        let has_trials = user.is_some_and(|user| user.devices.values().any(Device::is_on_trial));
+        if *zone == Zone::utc() && user.is_some_and(|user| user.mends_chain_at(time)) {
+            self.loaded.to_queue.push(Queued::new(Job::new(job.due, &job.user, Task::Intervals), Lane::High));
+        }
+
         let must_read = has_trials || matches!(job.task, Task::MinuteAgain { .. });
         let mut found = Vec::new();
         due.sort_by_key(|(category, ..)| category.lane());
@@ -180,7 +236,7 @@ impl Loader<'_> {
             *volume += 1;
             let lane = if *volume > OCCURRENCES_AT_OWN_PRIORITY { Lane::Low } else { category.lane() };
             if lane > self.invocation.lane {
-                self.loaded.for_other_lanes.push(Queued::new(single, lane));
+                self.loaded.to_queue.push(Queued::new(single, lane));
             } else {
                 found.push((id, single, must_read || category.daily_cap.is_some()));
             }
@@ -203,18 +259,25 @@ impl Loader<'_> {
             |old: &Delivery| may_create && old.is_due_again(job.due) && user.instant_of(&id) == Some(job.due);
         let delivery = match stored.as_ref().map(|stored| &stored.value) {
             Some(old) if old.belongs_to(&user) && !gets_another_chance(old) => old.clone(),
-            _ => user.new_delivery(&id, job.due).filter(|_| may_create)?,
+            _ => self.new_delivery(&user, &id, job.due).filter(|_| may_create)?,
         };
         let category = self.category(user.category_of(&delivery));
+        let escalate = user.reminder_of(&id).and_then(|(_, reminder)| reminder.spec.escalate.as_ref());
+        if let Some(escalate) = escalate.filter(|_| may_create && delivery.origin.is_none()) {
+            let job = Job::new(delivery.due_at + escalate.wait(), &job.user, Task::Escalate(id));
+            self.loaded.to_queue.push(Queued::new(job, category.lane()));
+        }
+        let about = delivery.about.iter().flat_map(|about| about.dose.iter().map(|id| keys::delivery(&about.user, id)));
         let related = related_to(&delivery, &user, job.due.max(self.read_at));
         let read_set = [keys::settings(), keys::user(&job.user)].into_iter();
-        let read_set = read_set.chain(related.iter().map(|id| keys::delivery(&job.user, id)));
+        let read_set = read_set.chain(related.iter().map(|id| keys::delivery(&job.user, id))).chain(about);
         Some(Box::new(Case {
             read_set: read_set.map(|key| (key, None)).collect(),
             read_at: self.read_at,
             mode: self.settings.mode(&category.name),
             sent_until: self.invocation.app.config.sent_until,
             related: Vec::new(),
+            broadcast: None,
             template: None,
             manifests: BTreeMap::new(),
             under_cap: None,
@@ -229,7 +292,11 @@ impl Loader<'_> {
     /// Fills in what [`other_items`] has brought.
     fn complete(&mut self, case: &mut Case) -> Result<()> {
         for key in related_keys(case) {
-            case.related.extend(self.rows.value::<Delivery>(&key)?.filter(|other| other.belongs_to(&case.user)));
+            case.related.extend(
+                self.rows
+                    .value::<Delivery>(&key)?
+                    .filter(|other| other.user != case.user.id || other.belongs_to(&case.user)),
+            );
         }
         for send in case.delivery.sends() {
             case.manifests.extend(self.rows.value(&keys::manifest(&send))?.map(|manifest| (send, manifest)));
@@ -261,5 +328,5 @@ fn related_keys(case: &Case) -> Vec<Key> {
 }
 
 fn template_key(case: &Case) -> Option<Key> {
-    template_for(&case.delivery, &case.user).map(|name| keys::template(&name))
+    template_for(&case.delivery, &case.user, case.broadcast.as_deref()).map(|name| keys::template(&name))
 }

@@ -3,6 +3,7 @@
 mod backlog;
 mod case;
 mod claim;
+mod follow_up;
 mod gate;
 mod invocation;
 mod load;
@@ -11,9 +12,11 @@ mod plan;
 mod record;
 mod release;
 mod send;
+mod trouble;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::join;
 use invocation::Invocation;
 use jiff::Timestamp;
 use tasan_platform::{
@@ -68,7 +71,8 @@ impl Reminders {
         let mut failed = Vec::new();
         if let Some(lane) = lane {
             let invocation = Invocation::new(self, lane, batch.deadline, failures);
-            pipeline::run(&invocation, jobs).await;
+            let (sends, others) = jobs.into_iter().partition(Job::sends);
+            join(pipeline::run(&invocation, sends), follow_up::run(&invocation, others)).await;
             let unfinished = invocation.finish().await;
             failed.extend(users.into_iter().filter(|(_, users)| !users.is_disjoint(&unfinished)).map(|(id, _)| id));
         }
@@ -88,6 +92,7 @@ impl Reminders {
         match message? {
             Message::Purge { user, incarnation, after } => self.purge(user, incarnation, after).await?,
             Message::Release { shard, after } => release::release(self, shard, after, deadline).await?,
+            Message::Broadcast(id) => self.step_broadcast(id).await?,
             Message::Heartbeat(lane) => self.note_heartbeat(lane).await?,
             Message::Probe(passage) => {
                 passage.arrive(&self.platform).await?;

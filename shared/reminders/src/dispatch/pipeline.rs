@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A job that is due later than this is queued again.
-const LONGEST_WAIT_FOR_DUE: SignedDuration = SignedDuration::from_secs(3);
+pub(super) const LONGEST_WAIT_FOR_DUE: SignedDuration = SignedDuration::from_secs(3);
 /// Enough to wait for a turn, send, time out and record.
 const TIME_FOR_A_REQUEST: SignedDuration = SignedDuration::from_secs(28);
 const REQUESTS_AT_ONCE: usize = 10;

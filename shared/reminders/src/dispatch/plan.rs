@@ -19,8 +19,8 @@ pub(super) struct Planned {
 }
 
 pub(super) async fn plan(invocation: &Invocation<'_>, loaded: Loaded) -> Vec<Planned> {
-    let Loaded { cases, for_other_lanes, unused_entries } = loaded;
-    for_other_lanes.into_iter().for_each(|queued| invocation.queue(queued));
+    let Loaded { cases, to_queue, unused_entries } = loaded;
+    to_queue.into_iter().for_each(|queued| invocation.queue(queued));
     let planned = join_all(cases.into_iter().map(|case| plan_one(invocation, case))).await.into_iter().flatten();
     let (unsent, to_send): (Vec<_>, Vec<_>) = planned.partition(|planned| planned.transition.send.is_empty());
 

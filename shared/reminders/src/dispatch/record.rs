@@ -1,22 +1,21 @@
 //! Step 5: stores what the provider said, and starts what follows from it: outages, receipts and retiring tokens.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use futures::future::{join, join_all};
 use jiff::Timestamp;
 use tasan_platform::table::Contention;
-use tasan_push::{Code, Outcome};
+use tasan_push::Outcome;
 
 use super::{
     case::Case,
     invocation::{Commit, Invocation},
-    send::{Request, went_through},
+    send::Request,
+    trouble::{is_an_answer, refusal, retry_what_everyone_is_refused, trouble},
 };
 use crate::{
     domain::{Answer, Device, DeviceId, Input, Provider, Reason, SendId, apply},
+    queue::Queued,
     receipts::{Check, OpenTicket},
 };
 
@@ -33,10 +32,12 @@ struct Entry {
     sent_at: Timestamp,
 }
 
-pub(super) async fn record(invocation: &Invocation<'_>, request: Request) {
+pub(super) async fn record(invocation: &Invocation<'_>, mut request: Request) {
     let (app, now) = (invocation.app, invocation.app.now());
+    let outage = invocation.notes().outages.get(&request.provider).map(|stored| stored.value.clone());
+    retry_what_everyone_is_refused(&mut request, outage.filter(|outage| outage.is_on(now)).map(|outage| outage.reason));
     let mut hits = Hits::new();
-    outcomes(&request).filter_map(|(_, it, _)| refusal(it)).for_each(|reason| *hits.entry(reason).or_default() += 1);
+    request.outcomes().filter_map(|(_, it, _)| refusal(it)).for_each(|reason| *hits.entry(reason).or_default() += 1);
     let refused_credentials = hits.iter().filter(|(reason, _)| reason.is_about_credentials()).map(|(_, hit)| hit);
     app.platform.metrics.count("RefusedCredentials", refused_credentials.sum());
     if let Some(error) = &request.fault {
@@ -45,7 +46,7 @@ pub(super) async fn record(invocation: &Invocation<'_>, request: Request) {
     }
     if let Some((reason, pause)) = trouble(&request) {
         invocation.note_failure(request.provider, reason, pause).await;
-    } else if let Some((.., sent_at)) = outcomes(&request).find(|(_, outcome, _)| went_through(outcome)) {
+    } else if let Some((.., sent_at)) = request.outcomes().find(|(_, outcome, _)| is_an_answer(outcome)) {
         invocation.note_success(request.provider, sent_at).await;
     }
 
@@ -105,7 +106,10 @@ async fn end_claims(invocation: &Invocation<'_>, send: &SendId, mut open: Vec<En
                         again.push(entry);
                     }
                     // This may be our own earlier write, whose reply was lost and whose jobs were never queued.
-                    Ok(_) => invocation.again(entry.case.resume(invocation.app.now()), Duration::ZERO),
+                    Ok(_) => {
+                        let resume = Queued::new(entry.case.resume(invocation.app.now()), invocation.lane);
+                        invocation.queue(Queued { failures: 1, ..resume });
+                    }
                     Err(error) => invocation.fault(entry.case.job, &error),
                 },
                 Commit::Failed(error) => {
@@ -123,18 +127,6 @@ async fn end_claims(invocation: &Invocation<'_>, send: &SendId, mut open: Vec<En
     }
 }
 
-fn outcomes(request: &Request) -> impl Iterator<Item = (&Case, &Outcome, Timestamp)> {
-    let parcels = request.items.iter().flat_map(|(case, parcels)| parcels.iter().map(move |parcel| (case, parcel)));
-    parcels.filter_map(|(case, parcel)| parcel.outcome.as_ref().map(|(outcome, at)| (case.as_ref(), outcome, *at)))
-}
-
-fn refusal(outcome: &Outcome) -> Option<Reason> {
-    match outcome {
-        Outcome::Retry(code, _) | Outcome::Rejected(code) => Some((*code).into()),
-        _ => None,
-    }
-}
-
 fn answer_of(outcome: Option<Outcome>, is_strike: impl Fn(Reason) -> bool) -> Answer {
     match outcome {
         None | Some(Outcome::Apart(_)) => Answer::Withheld,
@@ -144,36 +136,4 @@ fn answer_of(outcome: Option<Outcome>, is_strike: impl Fn(Reason) -> bool) -> An
         Some(Outcome::Gone(_)) => Answer::Rejected { reason: Reason::DeviceNotRegistered, strike: false },
         Some(Outcome::InDoubt(wait)) => Answer::InDoubt { reason: Reason::NoClearAnswer, wait },
     }
-}
-
-/// Whether the request shows that the provider as a whole is failing: why, and how long it asks us to stay away.
-fn trouble(request: &Request) -> Option<(Reason, Duration)> {
-    // Retries do not count, since a few bad tokens that are retried together would look like everyone.
-    let hits_everyone = |hit: &dyn Fn(&Outcome) -> bool| {
-        let first_tries = outcomes(request).filter(|(case, it, _)| hit(it) && case.delivery.attempts == 0);
-        let users = BTreeSet::from_iter(first_tries.map(|(case, ..)| &case.job.user));
-        request.is_probe || users.len() >= Reason::HITS_IN_AN_OUTAGE
-    };
-    let pause_asked_for = |outcome: &Outcome| match outcome {
-        Outcome::Retry(Code::RateLimited, pause) => Some(*pause).filter(|pause| !pause.is_zero()),
-        _ => None,
-    };
-    if let Some(pause) = outcomes(request).filter_map(|(_, outcome, _)| pause_asked_for(outcome)).max()
-        && hits_everyone(&|outcome| pause_asked_for(outcome).is_some())
-    {
-        return Some((Reason::RateLimited, pause));
-    }
-    if outcomes(request).any(|(_, outcome, _)| went_through(outcome)) {
-        return None;
-    }
-    let is_ambiguous = |outcome: &Outcome| refusal(outcome).is_some_and(Reason::can_be_one_pushs_fault);
-    outcomes(request).find_map(|(_, outcome, _)| match outcome {
-        Outcome::InDoubt(pause) | Outcome::Retry(Code::Unavailable, pause) => {
-            Some((Reason::ProviderUnavailable, *pause))
-        }
-        Outcome::Retry(code, _) if is_ambiguous(outcome) && hits_everyone(&is_ambiguous) => {
-            Some(((*code).into(), Duration::ZERO))
-        }
-        _ => None,
-    })
 }

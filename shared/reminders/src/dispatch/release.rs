@@ -37,7 +37,7 @@ pub(super) async fn release(
         let pending = page.rows.iter().filter_map(|row| Some(row.open_or_skip::<Delivery>()?.value));
         let released = pending.filter(|it| it.is_parked() && settings.mode(&it.category) != Mode::Hold);
         let jobs = released.map(|delivery| {
-            let lane = settings.category(&delivery.category).lane();
+            let lane = settings.category(&delivery.category).lane_for(&delivery.id);
             Queued::new(Job::new(now, &delivery.user.key(), Task::Resume(delivery.id)), lane)
         });
         app.enqueue(jobs.collect()).await?;

@@ -11,7 +11,7 @@ use tasan_platform::{
     Error, Result, random,
     table::{Expect, Row, Write},
 };
-use tasan_push::{Code, Outcome, Push};
+use tasan_push::{Address, Code, Outcome, Push};
 
 use super::{case::Case, invocation::Invocation};
 use crate::{
@@ -65,6 +65,16 @@ impl Parcel {
 impl Request {
     pub fn new(provider: Provider, is_probe: bool) -> Self {
         Self { provider, id: SendId::random(), is_probe, slots: 0, has_claims: false, items: Vec::new(), fault: None }
+    }
+
+    /// Of the pushes that left, each with its delivery and when it left.
+    pub fn outcomes(&self) -> impl Iterator<Item = (&Case, &Outcome, Timestamp)> {
+        let parcels = self.items.iter().flat_map(|(case, parcels)| parcels.iter().map(move |parcel| (case, parcel)));
+        parcels.filter_map(|(case, parcel)| parcel.outcome.as_ref().map(|(outcome, at)| (case.as_ref(), outcome, *at)))
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+        self.items.iter().flat_map(|(_, parcels)| parcels).map(|parcel| &parcel.push.to)
     }
 
     fn places(&self) -> Vec<Place> {
@@ -228,8 +238,7 @@ impl Splitting {
     fn next_parts(&mut self, mut parts: Vec<Vec<Place>>, request: &Request) -> Vec<Vec<Place>> {
         self.rounds += 1;
         parts.append(&mut self.set_aside);
-        let mut outcomes = request.items.iter().flat_map(|(_, parcels)| parcels).flat_map(|parcel| &parcel.outcome);
-        if self.rounds >= 2 && !outcomes.any(|(outcome, _)| went_through(outcome)) {
+        if self.rounds >= 2 && !request.outcomes().any(|(_, outcome, _)| went_through(outcome)) {
             if self.rounds > 2 {
                 return Vec::new();
             }

@@ -16,6 +16,8 @@ use tasan_base::{Backoff, random};
 use super::{Delivery, DeviceId, OnDoubt, Reason, Status, is_default};
 
 pub(super) const MAX_RESENDS: u8 = 2;
+/// So that a provider's bad moment does not use up all the resends.
+const BEFORE_THE_LAST_RESEND: Duration = Duration::from_secs(45);
 const BETWEEN_TRIES: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(120) };
 /// Longer than SQS keeps any message. The manifest of an older claim may have expired, so its absence proves nothing.
 const MANIFEST_TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(20 * 24);
@@ -129,6 +131,7 @@ impl Delivery {
             self.take_answer(device, *answer, on_doubt, sent_at);
         }
         self.claim = Some(claim).filter(|claim| !claim.slots.is_empty());
+        self.note_waits();
         if answers.iter().any(|(_, answer)| *answer != Answer::Withheld) {
             self.sum_up();
         }
@@ -136,6 +139,7 @@ impl Delivery {
 
     fn take_answer(&mut self, device: &DeviceId, answer: Answer, on_doubt: OnDoubt, sent_at: Timestamp) {
         let was_accepted = self.devices.iter().any(|result| result.status == Status::Success);
+        let earlier_tries = self.attempts.saturating_sub(1);
         let Some(result) = self.pending_device(device) else { return };
         let mut least_wait = Duration::ZERO;
         match answer {
@@ -149,7 +153,8 @@ impl Delivery {
                 (result.reason, result.strike, least_wait) = (Some(reason), strike, wait);
             }
             Answer::InDoubt { reason, wait } => {
-                least_wait = wait;
+                let is_before_the_last = result.doubts + 1 == MAX_RESENDS && reason != Reason::Interrupted;
+                least_wait = if is_before_the_last { wait.max(BEFORE_THE_LAST_RESEND) } else { wait };
                 (result.reason, result.strike, result.doubts) = (Some(reason), false, result.doubts + 1);
                 if on_doubt == OnDoubt::Hold || result.doubts > MAX_RESENDS {
                     result.status = Status::Unknown;
@@ -157,8 +162,8 @@ impl Delivery {
             }
         }
         if result.is_pending() {
-            let wait = BETWEEN_TRIES.after(self.attempts.saturating_sub(1)).max(least_wait);
-            self.retry_at = self.retry_at.max(Some(whole_second_after(sent_at, wait)));
+            let wait = BETWEEN_TRIES.after(earlier_tries).max(least_wait);
+            result.retry_at = Some(whole_second_after(sent_at, wait));
         }
         if !was_accepted
             && !matches!(answer, Answer::Retry { .. } | Answer::InDoubt { reason: Reason::Interrupted, .. })

@@ -4,41 +4,57 @@ use jiff::civil::DateTime;
 use tasan_base::digest;
 use tasan_push::{Address, MAX_PAYLOAD_BYTES, Provider, Push, Token};
 
-use super::{Category, Content, Delivery, DeliveryId, Device, Facts, Invalid, Name, Reason, Template, Text, User};
+use super::{
+    Broadcast, Category, Content, Delivery, DeliveryId, Device, DevicePlatform, Facts, Invalid, Locale, Name, Reason,
+    Template, Text, User,
+};
 
 /// A template of this name replaces the generic text of discreet mode.
 const DISCREET_TEMPLATE: &str = "discreet";
 /// The app registers its "done" and "snooze" buttons under this id.
 const ACTIONS_ID: &str = "tasan_reminder";
 
+/// `None` if its reminder or broadcast is gone.
+pub(crate) fn content_of(delivery: &Delivery, user: &User, broadcast: Option<&Broadcast>) -> Option<Content> {
+    match &delivery.reminder {
+        Some(name) => Some(user.reminders.get(name)?.spec.content()),
+        None => delivery.content.as_ref().or(broadcast.map(|broadcast| &broadcast.content)).cloned(),
+    }
+}
+
+/// `template` is the one that the content names, if it is stored.
+pub(crate) fn word(content: &Content, template: Option<&Template>, locale: Option<&Locale>) -> Result<Text, Reason> {
+    match content.template {
+        Some(_) => template.ok_or(Reason::TemplateMissing)?.render(locale, &content.vars),
+        None => Ok(own_text(content)),
+    }
+}
+
 /// The template that this delivery's push is worded by.
-pub(crate) fn template_for(delivery: &Delivery, user: &User) -> Option<Name> {
+pub(crate) fn template_for(delivery: &Delivery, user: &User, broadcast: Option<&Broadcast>) -> Option<Name> {
     if user.preferences.discreet {
         return Some(Name::built_in(DISCREET_TEMPLATE));
     }
     match &delivery.reminder {
         Some(name) => user.reminders.get(name)?.spec.template.clone(),
-        None => delivery.content.as_ref()?.template.clone(),
+        None => content_of(delivery, user, broadcast)?.template,
     }
 }
 
 /// A push that cannot be worded gets the generic text, since a vague reminder is better than none, and comes with why.
 pub(super) fn compose(
     delivery: &Delivery,
-    Facts { user, category, .. }: Facts,
+    Facts { user, category, broadcast, .. }: Facts,
     device: &Device,
     template: Option<&Template>,
 ) -> Result<(Push, Option<Reason>), Reason> {
-    let of_reminder = delivery.reminder.as_ref().and_then(|name| Some(user.reminders.get(name)?.spec.content()));
-    let content = of_reminder.or_else(|| delivery.content.clone()).ok_or(Reason::ReminderRemoved)?;
+    let content = content_of(delivery, user, broadcast).ok_or(Reason::ReminderRemoved)?;
     let locale = user.preferences.locale.as_ref().or(device.locale.as_ref());
     let text = if user.preferences.discreet {
         // No variables: they are what the user wants to keep off the lock screen.
         Ok(template.and_then(|it| it.render(locale, &Default::default()).ok()).unwrap_or_else(generic_text))
-    } else if content.template.is_some() {
-        template.ok_or(Reason::TemplateMissing).and_then(|template| template.render(locale, &content.vars))
     } else {
-        Ok(own_text(&content))
+        word(&content, template, locale)
     };
     let address = device.address().ok_or(Reason::NoActiveDevice)?;
     let build = |text| {
@@ -49,7 +65,12 @@ pub(super) fn compose(
             channel_id: category.channel.as_ref().filter(|name| device.channels.contains(name)).map(Name::to_string),
             ..push(address.clone(), text, &content, &delivery.id, category)
         };
-        if push.payload_bytes() > MAX_PAYLOAD_BYTES { Err(Reason::MessageTooBig) } else { Ok(push) }
+        let bytes = if device.platform == Some(DevicePlatform::Ios) {
+            push.payload_bytes_on_ios()
+        } else {
+            push.payload_bytes()
+        };
+        if bytes > MAX_PAYLOAD_BYTES { Err(Reason::MessageTooBig) } else { Ok(push) }
     };
     match text.and_then(build) {
         Ok(push) => Ok((push, None)),
@@ -57,7 +78,7 @@ pub(super) fn compose(
     }
 }
 
-fn generic_text() -> Text {
+pub(crate) fn generic_text() -> Text {
     Text { title: "Reminder".into(), body: "Open the app to see it.".into() }
 }
 

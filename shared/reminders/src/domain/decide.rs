@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{Category, Delivery, Mode, Reason, User, doses::silenced};
+use super::{
+    Broadcast, BroadcastState, Category, Delivery, Mode, Reason, User, doses::silenced, escalation::called_off,
+};
 
 /// What the decision rests on, besides the delivery itself.
 #[derive(Clone, Copy)]
@@ -10,8 +12,9 @@ pub(crate) struct Facts<'a> {
     pub user: &'a User,
     pub category: &'a Category,
     pub mode: Mode,
-    /// Those of [`super::related_to`] that are stored.
+    /// Those of [`super::related_to`] that are stored and, for a caregiver, the patient's dose.
     pub related: &'a [Delivery],
+    pub broadcast: Option<&'a Broadcast>,
     /// See [`crate::Config::sent_until`].
     pub sent_until: Option<Timestamp>,
 }
@@ -30,11 +33,15 @@ pub(crate) enum Decision {
 
 /// `at` is not before the delivery's start. After `Defer`, ask again with the new start.
 pub(crate) fn decide(delivery: &Delivery, facts: Facts, at: Timestamp) -> Decision {
-    let Facts { user, category, mode, related, sent_until } = facts;
+    let Facts { user, category, mode, related, sent_until, broadcast } = facts;
     let (preferences, start) = (&user.preferences, delivery.start());
-    let objection = (!is_still_scheduled(delivery, user))
-        .then_some(Reason::ReminderRemoved)
-        .or_else(|| silenced(delivery, user, related, at))
+    let withdrawn = match broadcast {
+        Some(broadcast) => (broadcast.state == BroadcastState::Cancelled).then_some(Reason::Cancelled),
+        None => (!is_still_scheduled(delivery, user)).then_some(Reason::ReminderRemoved),
+    };
+    let objection = silenced(delivery, user, related, at)
+        .or(withdrawn)
+        .or_else(|| called_off(delivery, related))
         .or_else(|| preferences.objection(category, start))
         .or((mode == Mode::Shadow).then_some(Reason::Shadow));
     if let Some(reason) = objection {
@@ -64,9 +71,9 @@ fn first_asked_at(delivery: &Delivery, related: &[Delivery]) -> Timestamp {
 }
 
 /// False if its reminder is gone, switched off or no longer has this time. A snooze has a time of its own.
-fn is_still_scheduled(delivery: &Delivery, user: &User) -> bool {
+pub(super) fn is_still_scheduled(delivery: &Delivery, user: &User) -> bool {
     let Some(name) = &delivery.reminder else { return delivery.content.is_some() };
     user.reminders.get(name).is_some_and(|reminder| {
-        reminder.spec.enabled && (delivery.parent.is_some() || reminder.spec.schedule.includes(delivery.id.stamp()))
+        reminder.spec.enabled && (delivery.parent.is_some() || reminder.schedule().includes(delivery.id.stamp()))
     })
 }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Claim, Content, DeliveryId, DeviceId, Invalid, MAX_DEVICES, Moment, Name, Reason, Response, Settings, Status, User,
-    UserId, claim::MAX_RESENDS, is_default,
+    About, Claim, Content, DeliveryId, DeviceId, Invalid, MAX_DEVICES, Moment, Name, Reason, Response, Settings,
+    Status, User, UserId, claim::MAX_RESENDS, is_default,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -21,6 +21,10 @@ pub struct DeviceResult {
     /// The provider refused this device alone. If the push ends `failed`, that counts towards retiring it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub strike: bool,
+    /// After a refusal, its next try is not before this.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub retry_at: Option<Timestamp>,
 }
 
 impl DeviceResult {
@@ -33,6 +37,7 @@ impl DeviceResult {
         self.status = if self.doubts > 0 { Status::Unknown } else { status };
         let doubt = self.reason.filter(|reason| *reason == Reason::Interrupted).unwrap_or(Reason::NoClearAnswer);
         self.reason = Some(if self.doubts > 0 { doubt } else { reason });
+        self.retry_at = None;
         self.strike &= self.status == Status::Failed;
     }
 }
@@ -60,10 +65,21 @@ pub struct Delivery {
     pub parent: Option<DeliveryId>,
     #[serde(skip_serializing_if = "is_default")]
     pub snoozed_to: Option<DeliveryId>,
+    /// The first id of a dose that an edit has moved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub moved_from: Option<DeliveryId>,
+    /// In a caregiver's delivery.
+    #[serde(skip_serializing_if = "is_default")]
+    pub about: Option<About>,
+    /// When its caregivers would be told, so that an erasure finds that minute's schedule entry.
+    #[serde(skip_serializing_if = "is_default")]
+    pub escalates_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub escalated_at: Option<Timestamp>,
     pub due_at: Timestamp,
     #[serde(skip_serializing_if = "is_default")]
     pub deferred_to: Option<Timestamp>,
-    /// After a refusal, the next try is not before this.
+    /// Until then, no device may be tried again.
     #[serde(skip_serializing_if = "is_default")]
     pub retry_at: Option<Timestamp>,
     /// When a hold would end it. It outlasts the hold, so that an erasure finds that minute's schedule entry.
@@ -101,6 +117,10 @@ impl Delivery {
             test: false,
             parent: None,
             snoozed_to: None,
+            moved_from: None,
+            about: None,
+            escalates_at: None,
+            escalated_at: None,
             due_at,
             deferred_to: None,
             retry_at: None,
@@ -126,7 +146,15 @@ impl Delivery {
         if self.attempts > 1_000_000 || self.devices.iter().any(|result| result.doubts > MAX_RESENDS + 1) {
             return Err(Invalid::new("attempts", "more than an export holds"));
         }
-        settings.check_known("category", &self.category)?;
+        if self.is_open() {
+            settings.check_known("category", &self.category)?;
+        }
+        if self.about.as_ref().is_some_and(|about| about.dose.len() > 20) {
+            return Err(Invalid::new("about", "more than an export holds"));
+        }
+        let taken = self.taken().map(|taken| taken.at);
+        Moment::check_all("response", [taken, self.escalates_at, self.escalated_at])?;
+        self.devices.iter().try_for_each(|result| Moment::check_all("devices", [result.retry_at]))?;
         self.content.iter().try_for_each(Content::check_shape)?;
         let lease = self.claim.as_ref().map(|claim| claim.until);
         let instants = [Some(self.due_at), self.deferred_to, self.retry_at, self.parked_until, self.sent_at, lease];
@@ -191,9 +219,27 @@ impl Delivery {
         for &id in targets {
             if self.devices.iter().all(|result| result.id != *id) {
                 let (status, reason) = (Status::Pending, None);
-                self.devices.push(DeviceResult { id: id.clone(), status, reason, doubts, strike: false });
+                self.devices.push(DeviceResult {
+                    id: id.clone(),
+                    status,
+                    reason,
+                    doubts,
+                    strike: false,
+                    retry_at: None,
+                });
             }
         }
+    }
+
+    /// The earliest end of a wait that a provider has asked of one of its devices.
+    pub(super) fn first_retry(&self) -> Option<Timestamp> {
+        self.devices.iter().filter_map(|result| result.retry_at).min()
+    }
+
+    /// One provider's wait must not hold up the user's other devices.
+    pub(super) fn note_waits(&mut self) {
+        self.retry_at =
+            self.devices.iter().filter(|result| result.is_pending()).map(|result| result.retry_at).min().flatten();
     }
 
     pub(super) fn pending_device(&mut self, device: &DeviceId) -> Option<&mut DeviceResult> {

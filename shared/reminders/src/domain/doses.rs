@@ -22,7 +22,7 @@ pub(crate) fn related_to(delivery: &Delivery, user: &User, at: Timestamp) -> BTr
         let zone = reminder.zone(user.zone());
         // After a journey west, the clock may have been further than it is now.
         let reached = user.left.iter().map(|(left, _)| left.reached(at)).fold(zone.reached(at), Ord::max);
-        let schedules = reminder.earlier.iter().map(|(schedule, _)| schedule).chain([&reminder.spec.schedule]);
+        let schedules = reminder.earlier.iter().map(|(schedule, _)| schedule).chain([reminder.schedule()]);
         let later = schedules.flat_map(|schedule| {
             let since = schedule.occurrences(zone, zone.instant(origin.stamp()));
             since.map(|next| next.local).take_while(|local| *local <= reached)
@@ -48,6 +48,10 @@ pub(super) fn answer_to_dose(delivery: &Delivery, user: &User, related: &[Delive
 pub(super) fn silenced(delivery: &Delivery, user: &User, related: &[Delivery], at: Timestamp) -> Option<Reason> {
     if let Some(answer) = answer_to_dose(delivery, user, related) {
         return answer.reaction.silences();
+    }
+    let reminder = delivery.reminder.as_ref().and_then(|name| user.reminders.get(name));
+    if reminder.is_some_and(|reminder| reminder.is_too_soon(at)) {
+        return Some(Reason::Superseded);
     }
     let reacted = |delivery: &Delivery, reaction| delivery.response.is_some_and(|it| it.reaction == reaction);
     if reacted(delivery, Reaction::Snooze) {

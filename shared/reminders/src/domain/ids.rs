@@ -125,6 +125,7 @@ fn stamp_of(id: &str) -> Option<DateTime> {
 }
 
 /// `<local minute>.r.<reminder>`, with `~<n>` for its repeats, or `<UTC minute>.n.<random>` for a single push.
+/// In place of the `n`, a broadcast has `b` and a logged dose `l`.
 impl DeliveryId {
     pub fn stamp_text(minute: DateTime) -> String {
         minute.strftime(STAMP).to_string()
@@ -136,6 +137,26 @@ impl DeliveryId {
 
     pub fn single(due: Timestamp) -> Self {
         Self(format!("{}.n.{}", Self::stamp_text(Offset::UTC.to_datetime(due)), random::token(9)))
+    }
+
+    /// Those of one minute sort by time too.
+    pub fn of_broadcast(send_at: Timestamp) -> Self {
+        let (minute, milliseconds) = (Offset::UTC.to_datetime(send_at), send_at.as_millisecond() % 60_000);
+        Self(format!("{}.b.{milliseconds:05}{}", Self::stamp_text(minute), random::token(6)))
+    }
+
+    /// The same for the same instant, so that a repeated request logs one dose.
+    pub fn of_log(at: Timestamp, reminder: &Name) -> Self {
+        let unique = digest::of(&[reminder.as_str(), &at.to_string()]);
+        Self(format!("{}.l.{}", Self::stamp_text(Offset::UTC.to_datetime(at)), &unique[..12]))
+    }
+
+    pub fn is_broadcast(&self) -> bool {
+        self.0.split('.').nth(1) == Some("b")
+    }
+
+    pub fn is_log(&self) -> bool {
+        self.0.split('.').nth(1) == Some("l")
     }
 
     pub fn stamp(&self) -> DateTime {
@@ -187,7 +208,7 @@ impl Moment {
     }
 
     /// For imported records, whose instants we go on to calculate with.
-    pub(super) fn check_all<const N: usize>(field: &str, instants: [Option<Timestamp>; N]) -> Result<(), Invalid> {
+    pub(crate) fn check_all<const N: usize>(field: &str, instants: [Option<Timestamp>; N]) -> Result<(), Invalid> {
         let checked = instants.into_iter().flatten().try_for_each(|instant| Self::new(instant).map(drop));
         checked.map_err(|cause| Invalid::new(field, cause))
     }

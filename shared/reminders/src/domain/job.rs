@@ -53,6 +53,12 @@ pub enum Task {
     Deliver(DeliveryId),
     /// Go on with a stored delivery that has waited.
     Resume(DeliveryId),
+    /// Send this broadcast. As for a minute, the delivery is not read first.
+    Broadcast(DeliveryId),
+    /// Queue the doses of the user's interval reminders from when the job is due, and the next such job.
+    Intervals,
+    /// Tell the caregivers, unless this dose has been answered.
+    Escalate(DeliveryId),
 }
 
 impl Job {
@@ -63,14 +69,20 @@ impl Job {
     pub fn again(self) -> Self {
         match self.task {
             Task::Minute { zone, local } => Self { task: Task::MinuteAgain { zone, local }, ..self },
+            Task::Broadcast(id) => Self { task: Task::Deliver(id), ..self },
             _ => self,
         }
     }
 
     pub fn delivery(&self) -> Option<&DeliveryId> {
         match &self.task {
-            Task::Deliver(id) | Task::Resume(id) => Some(id),
-            Task::Minute { .. } | Task::MinuteAgain { .. } => None,
+            Task::Deliver(id) | Task::Resume(id) | Task::Broadcast(id) | Task::Escalate(id) => Some(id),
+            Task::Minute { .. } | Task::MinuteAgain { .. } | Task::Intervals => None,
         }
+    }
+
+    /// False if it only leads to other jobs.
+    pub fn sends(&self) -> bool {
+        !matches!(self.task, Task::Intervals | Task::Escalate(_))
     }
 }

@@ -1,12 +1,16 @@
 //! The data of the reminders half, and the rules that need no I/O.
 
+mod adherence;
+mod broadcast;
 mod claim;
 mod compose;
 mod decide;
 mod delivery;
 mod device;
 mod doses;
+mod escalation;
 mod ids;
+mod intervals;
 mod job;
 mod moves;
 mod outage;
@@ -21,13 +25,19 @@ mod template;
 mod user;
 mod volume;
 
+pub use adherence::Adherence;
+pub(crate) use adherence::Doses;
+pub use broadcast::{Audience, Broadcast, BroadcastState};
 pub use claim::{Answer, Claim, Manifest, SendId, Slot};
-pub(crate) use compose::template_for;
+pub(crate) use compose::{content_of, generic_text, template_for, word};
 pub(crate) use decide::{Decision, Facts, decide};
 pub use delivery::{Delivery, DeviceResult};
 pub use device::{Device, DevicePlatform, DeviceSpec, Inactive, MAX_DEVICES};
 pub(crate) use doses::{related_to, same_dose};
+pub(crate) use escalation::escalation_due;
+pub use escalation::{About, Escalation};
 pub use ids::{DeliveryId, DeviceId, LAST_YEAR, Locale, Moment, Name, UserId, UserKey};
+pub use intervals::Taken;
 pub use job::{Job, Lane, Task};
 pub use outage::Outage;
 pub(crate) use plan::{Input, Known, Need, Outbound, Plan, Transition, apply, plan};
@@ -39,7 +49,7 @@ pub use status::{Reason, Status};
 pub(crate) use strikes::start_of_strikes;
 pub use tasan_push::Provider;
 pub use template::{Template, Text};
-pub use user::{MAX_REMINDERS, Slots, User};
+pub use user::{MAX_REMINDERS, Slots, Use, User};
 pub(crate) use volume::{OCCURRENCES_AT_OWN_PRIORITY, PUSHES_PER_HOUR_WITH_A_USER_TOKEN, busiest_hour};
 
 /// A value that breaks a rule.

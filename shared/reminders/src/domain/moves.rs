@@ -49,15 +49,25 @@ impl Moves {
         self.0.keys().copied()
     }
 
-    /// After an edit from `old` to `new`. `answered` are the times of doses that were answered ahead of time.
-    pub(super) fn after_edit(&self, old: Timetable, new: Timetable, answered: &[DateTime], now: Timestamp) -> Self {
+    /// After an edit from `old` to `new`. `answered` are the times of doses that were answered ahead of time, and
+    /// `last_dose` is the one that `old` counts from, which is no longer among its times.
+    pub(super) fn after_edit(
+        &self,
+        old: Timetable,
+        new: Timetable,
+        answered: &[DateTime],
+        last_dose: Option<DateTime>,
+        now: Timestamp,
+    ) -> Self {
         let coming = old.from(now).take(NEARBY).enumerate();
         let coming = coming.take_while(|(index, next)| *index == 0 || next.at < now + MATTERS_FOR);
         let nearby = old.before(now, NEARBY).into_iter().chain(coming.map(|(_, next)| next)).map(|it| it.local);
-        let doses: BTreeSet<_> = nearby.chain(answered.iter().copied()).chain(self.present_times()).collect();
+        let doses: BTreeSet<_> =
+            nearby.chain(answered.iter().copied()).chain(last_dose).chain(self.present_times()).collect();
 
         let mut moves = self.0.clone();
-        for from in doses.into_iter().filter(|dose| old.schedule.includes(*dose) && !new.schedule.includes(*dose)) {
+        let was_there = |dose: DateTime| old.schedule.includes(dose) || Some(dose) == last_dose;
+        for from in doses.into_iter().filter(|dose| was_there(*dose) && !new.schedule.includes(*dose)) {
             let former = moves.remove(&from).unwrap_or_default();
             if let Some(to) = destinations(from, old, new, now).into_iter().find(|to| !moves.contains_key(to)) {
                 moves.insert(to, [from].into_iter().chain(former).take(MOST_FORMER_TIMES).collect());
@@ -80,7 +90,7 @@ fn destinations(from: DateTime, old: Timetable, new: Timetable, now: Timestamp) 
     // The user edits times of day, so a change of the clocks must not bring them nearer or put them further apart.
     let utc = Zone::utc();
     let [old, new] = [old, new].map(|it| if old.zone == new.zone { Timetable { zone: &utc, ..it } } else { it });
-    let at = old.zone.instant(from);
+    let at = old.schedule.instant(old.zone, from);
     let gap_before = old.before(at, 1).first().map(|previous| at.duration_since(previous.at));
     let gap_after = old.from(at).find(|next| next.at > at).map(|next| next.at.duration_since(at));
     // A single time has no gap. Once it has passed, setting it hours ahead asks for the next dose.
@@ -89,6 +99,12 @@ fn destinations(from: DateTime, old: Timetable, new: Timetable, now: Timestamp) 
     let latest = at + gap_after.or(gap_before).unwrap_or(no_gap) / 2;
     let within_reach = new.from(earliest).take_while(|next| next.at <= latest);
     let mut added: Vec<_> = within_reach.filter(|next| !old.schedule.includes(next.local)).collect();
+    // A course that only begins later has no dose that an earlier one could be. Its own gap says how near counts.
+    added.retain(|next| {
+        let begins_later = next.at > at && new.before(next.at, 1).is_empty();
+        let own_gap = new.from(next.at).nth(1).map(|second| second.at.duration_since(next.at));
+        !(begins_later && has_passed && own_gap.is_some_and(|gap| next.at.duration_since(at) > gap / 2))
+    });
     added.sort_by_key(|next| (next.at.duration_since(at).abs(), next.local.date() != from.date(), next.at < at));
     added.into_iter().map(|next| next.local).collect()
 }
@@ -106,7 +122,7 @@ mod tests {
         let from = format!("2027-03-{from}").parse().unwrap();
         let moves = schedules.windows(2).fold(Moves::default(), |moves, edit| {
             let [old, new] = [&edit[0], &edit[1]].map(|schedule| Timetable { schedule, zone });
-            moves.after_edit(old, new, &[from], now)
+            moves.after_edit(old, new, &[from], None, now)
         });
         moves.times_of(from)[0].strftime("%dT%H:%M").to_string()
     }
@@ -129,6 +145,8 @@ mod tests {
             ("25T08:00", vec![daily(&["08:00"]), daily(&["08:30"])], "25T08:30"),
             ("01T08:00", vec![weekly("mon"), weekly("wed")], "03T08:00"),
             ("01T08:00", vec![weekly("mon"), weekly("fri")], "01T08:00"),
+            ("01T08:00", vec![weekly("mon"), json!({"times": ["08:00"], "start": "2027-03-04"})], "01T08:00"),
+            ("01T08:00", vec![weekly("mon"), json!({"times": ["09:00"], "start": "2027-03-01"})], "01T09:00"),
             ("01T08:00", vec![once("01T08:00"), once("01T08:30")], "01T08:30"),
             ("01T08:00", vec![once("01T08:00"), once("01T14:00")], "01T08:00"),
             ("01T09:00", vec![once("01T09:00"), once("01T14:00")], "01T14:00"),

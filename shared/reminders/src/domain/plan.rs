@@ -92,7 +92,7 @@ pub(crate) fn plan(mut delivery: Delivery, facts: Facts, known: Known, at: Times
         delivery.category = category.name.clone();
     }
     while delivery.is_open() && delivery.start() <= at {
-        let limit = delivery.start() + category.max_late() + SignedDuration::from_secs(1);
+        let limit = limit_of(&delivery, facts);
         match decide(&delivery, facts, at) {
             Decision::Send => match delivery.retry_at.filter(|then| *then > at) {
                 Some(then) => return ready(after(delivery, facts, then.min(limit))),
@@ -151,6 +151,13 @@ fn address(mut delivery: Delivery, facts: Facts, known: Known, at: Timestamp) ->
     delivery.address(&Vec::from_iter(heard.iter().chain(&muted).map(|(id, _)| *id)));
     let mut send = Vec::new();
     for (id, device) in heard.into_iter().chain(muted) {
+        let wait = delivery.pending_device(id).and_then(|result| {
+            result.retry_at.take_if(|then| *then <= at);
+            result.retry_at
+        });
+        if wait.is_some() {
+            continue;
+        }
         let composed = match device.has_muted(category) {
             true => Err((Status::Skipped, Reason::ChannelMuted)),
             false => compose(&delivery, facts, device, known.template).map_err(|reason| (Status::Failed, reason)),
@@ -165,7 +172,9 @@ fn address(mut delivery: Delivery, facts: Facts, known: Known, at: Timestamp) ->
     }
     if send.is_empty() {
         delivery.sum_up();
-        return ready(after(delivery, facts, at));
+        delivery.note_waits();
+        let then = delivery.retry_at.map_or(at, |then| then.min(limit_of(&delivery, facts)));
+        return ready(after(delivery, facts, then));
     }
     ready(Transition { delivery, send, jobs: Vec::new() })
 }
@@ -178,7 +187,8 @@ pub(crate) fn apply(mut delivery: Delivery, input: Input, facts: Facts) -> Trans
         }
         Input::Blocked { reason, until } => {
             delivery.wait_for(reason);
-            after(delivery, facts, until)
+            let then = delivery.first_retry().map_or(until, |retry| retry.min(until)).min(limit_of(&delivery, facts));
+            after(delivery, facts, then)
         }
         Input::Answered { answers, sent_at } => {
             delivery.record(answers, facts.category.on_doubt, sent_at);
@@ -186,11 +196,15 @@ pub(crate) fn apply(mut delivery: Delivery, input: Input, facts: Facts) -> Trans
                 // Whoever records its other send queues what follows.
                 return Transition { delivery, send: Vec::new(), jobs: Vec::new() };
             }
-            let limit = delivery.start() + facts.category.max_late() + SignedDuration::from_secs(1);
-            let then = delivery.retry_at.map_or(sent_at, |then| then.min(limit));
+            let then = delivery.retry_at.map_or(sent_at, |then| then.min(limit_of(&delivery, facts)));
             after(delivery, facts, then)
         }
     }
+}
+
+/// The first moment at which it is too late.
+fn limit_of(delivery: &Delivery, facts: Facts) -> Timestamp {
+    delivery.start() + facts.category.max_late() + SignedDuration::from_secs(1)
 }
 
 fn ready(transition: Transition) -> Plan {

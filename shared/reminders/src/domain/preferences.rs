@@ -62,7 +62,7 @@ impl Preferences {
 
     /// Why the user does not want a push of this category at that instant.
     pub fn objection(&self, category: &Category, at: Timestamp) -> Option<Reason> {
-        if self.muted.contains(&category.name) {
+        if self.muted.contains(&category.name) && !category.ignores_mute {
             Some(Reason::Muted)
         } else if self.paused && !category.ignores_pause {
             Some(Reason::Paused)

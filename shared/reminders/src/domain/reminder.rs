@@ -8,7 +8,7 @@ use tasan_push::MAX_PAYLOAD_BYTES;
 use utoipa::ToSchema;
 
 use super::{
-    Invalid, LAST_YEAR, Name, Settings,
+    Escalation, Invalid, LAST_YEAR, Name, Settings, Taken,
     compose::{check_size, own_text},
     is_default,
     moves::{Moves, Timetable},
@@ -135,6 +135,8 @@ pub struct ReminderSpec {
     pub sound: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub repeat: Option<Repeat>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub escalate: Option<Escalation>,
     #[serde(default = "yes")]
     pub enabled: bool,
     #[schema(read_only)]
@@ -154,7 +156,14 @@ impl ReminderSpec {
         }
     }
 
+    /// Its own content, and its caregivers'.
+    pub fn contents(&self) -> Vec<Content> {
+        [self.content()].into_iter().chain(self.escalate.as_ref().map(|it| it.content(&self.vars))).collect()
+    }
+
     pub fn check(&self, settings: &Settings) -> Result<(), Invalid> {
+        let escalation = self.escalate.iter().try_for_each(Escalation::check);
+        escalation.map_err(|Invalid { field, cause }| Invalid::new(&format!("escalate.{field}"), cause))?;
         settings.check_known("category", &self.category)?;
         if self.repeat.is_some_and(|repeat| !(1..=60).contains(&repeat.every_minutes)) {
             return Err(Invalid::new("repeat.every_minutes", "must be from 1 to 60"));
@@ -183,7 +192,7 @@ impl ReminderSpec {
             return Err(Invalid::new("schedule.every_minutes", cause));
         }
         let is_old_or_ending = old.is_some_and(|old| old.schedule == self.schedule || self.schedule.has_end());
-        if is_old_or_ending {
+        if is_old_or_ending || self.schedule.times().is_empty() {
             return Ok(());
         }
         self.schedule.check_end().map_err(|cause| Invalid::new("schedule", cause))?;
@@ -210,28 +219,59 @@ pub struct Reminder {
     pub earlier: Vec<(Schedule, Timestamp)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub moves: Moves,
+    /// Kept only for an `after_done_minutes` schedule.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_taken: Option<Taken>,
+    /// What that schedule comes to after that dose.
+    #[serde(skip_serializing_if = "is_default")]
+    after_last: Option<Schedule>,
 }
 
 impl Reminder {
     pub(super) fn new(spec: ReminderSpec, now: Timestamp) -> Self {
-        Self { spec, since: now, earlier: Vec::new(), moves: Moves::default() }
+        Self { spec, since: now, earlier: Vec::new(), moves: Moves::default(), last_taken: None, after_last: None }
+    }
+
+    /// The schedule in effect.
+    pub fn schedule(&self) -> &Schedule {
+        self.after_last.as_ref().unwrap_or(&self.spec.schedule)
+    }
+
+    /// Does nothing unless its schedule counts from the last dose.
+    pub fn count_from(&mut self, taken: Option<Taken>) {
+        self.after_last = taken.as_ref().and_then(|taken| self.spec.schedule.after_dose(taken.at));
+        self.last_taken = taken.filter(|_| self.after_last.is_some());
     }
 
     /// `answered` are the local times of its doses that were answered ahead of time.
     pub(super) fn edited(&self, spec: ReminderSpec, users_zone: &Zone, answered: &[DateTime], now: Timestamp) -> Self {
-        let (old, new) = (&self.spec.schedule, &spec.schedule);
+        let mut edited = self.with_spec(spec, users_zone, answered, now);
+        edited.count_from(self.last_taken.clone());
+        edited
+    }
+
+    fn with_spec(&self, spec: ReminderSpec, users_zone: &Zone, answered: &[DateTime], now: Timestamp) -> Self {
+        let (old, new, is_same) = (self.schedule(), &spec.schedule, self.spec.schedule == spec.schedule);
         let [from, to] =
             [old, new].map(|schedule| Timetable { schedule, zone: schedule.pinned_zone().unwrap_or(users_zone) });
-        let moves = if old == new { self.moves.clone() } else { self.moves.after_edit(from, to, answered, now) };
+        let moves = if is_same {
+            self.moves.clone()
+        } else if new.gap_after_dose().is_some() {
+            // It keeps its distance from the last dose by itself.
+            Moves::default()
+        } else {
+            let last_dose = self.last_taken.as_ref().filter(|last| !last.dose.is_log()).map(|last| last.dose.stamp());
+            self.moves.after_edit(from, to, answered, last_dose, now)
+        };
         if !self.spec.enabled || old.pinned_zone() != new.pinned_zone() {
             return Self { moves, ..Self::new(spec, now) };
         }
-        if old == new {
+        if is_same {
             return Self { spec, ..self.clone() };
         }
         let recent = if now < self.since + EDITS_MATTER_FOR { self.earlier.as_slice() } else { &[] };
         let earlier = [(old.clone(), self.since)].into_iter().chain(recent.iter().cloned());
-        Self { spec, since: now, earlier: earlier.take(MAX_EARLIER_SCHEDULES).collect(), moves }
+        Self { earlier: earlier.take(MAX_EARLIER_SCHEDULES).collect(), moves, ..Self::new(spec, now) }
     }
 
     pub fn has_ended(&self, users_zone: &Zone, now: Timestamp) -> bool {
@@ -247,7 +287,7 @@ impl Reminder {
     pub fn covers(&self, local: DateTime, at: Timestamp) -> bool {
         let mut unbroken = self.earlier.iter().take_while(|(schedule, _)| schedule.includes(local));
         self.spec.enabled
-            && self.spec.schedule.includes(local)
+            && self.schedule().includes(local)
             && (at >= self.since || unbroken.any(|(_, since)| at >= *since))
     }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Delivery, DeliveryId, Reason, Status, User};
+use super::{Delivery, DeliveryId, Name, Reason, Status, User};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +36,15 @@ impl Reaction {
 pub struct Response {
     pub reaction: Reaction,
     pub at: Timestamp,
+    /// When the dose was really taken, if the user has said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub taken_at: Option<Timestamp>,
+}
+
+impl Response {
+    pub fn new(reaction: Reaction, at: Timestamp) -> Self {
+        Self { reaction, at, taken_at: None }
+    }
 }
 
 impl Delivery {
@@ -49,7 +58,8 @@ impl Delivery {
         let reaction = response.reaction;
         let stays =
             |old: Response| old.reaction == reaction || !(reaction.is_final() || old.reaction == Reaction::Opened);
-        if !self.response.is_some_and(stays) {
+        let corrects = |old: Response| response.taken_at.is_some() && response.taken_at != old.taken_at;
+        if self.response.is_none_or(|old| !stays(old) || corrects(old)) {
             self.response = Some(response);
         }
         let Some(reason) = reaction.silences() else { return };
@@ -60,6 +70,18 @@ impl Delivery {
         }
     }
 
+    /// The record of a dose that was taken outside the schedule.
+    pub(crate) fn log(user: &User, reminder: &Name, taken_at: Timestamp, now: Timestamp) -> Option<Self> {
+        let category = user.reminders.get(reminder)?.spec.category.clone();
+        Some(Self {
+            reminder: Some(reminder.clone()),
+            status: Status::Skipped,
+            reason: Some(Reason::Logged),
+            response: Some(Response { reaction: Reaction::Done, at: now, taken_at: Some(taken_at) }),
+            ..Self::new(user, DeliveryId::of_log(taken_at, reminder), category, taken_at)
+        })
+    }
+
     /// Makes the delivery that asks again at `due`.
     pub(crate) fn snooze(&mut self, user: &User, due: Timestamp) -> Self {
         let id = DeliveryId::single(due);
@@ -67,6 +89,7 @@ impl Delivery {
         Self {
             reminder: self.reminder.clone(),
             content: self.content.clone(),
+            about: self.about.clone(),
             origin: Some(self.dose().clone()),
             parent: Some(self.id.clone()),
             ..Self::new(user, id, self.category.clone(), due)
@@ -76,7 +99,7 @@ impl Delivery {
     /// Takes back "done" or "skip". If that kept it from being sent and `is_ahead`, it is pending again.
     pub(crate) fn undo(&mut self, is_ahead: bool) {
         if let Some(undone) = self.final_response() {
-            self.response = self.snoozed_to.as_ref().map(|_| Response { reaction: Reaction::Snooze, at: undone.at });
+            self.response = self.snoozed_to.as_ref().map(|_| Response::new(Reaction::Snooze, undone.at));
         }
         self.restate(if self.snoozed_to.is_some() { Reason::Snoozed } else { Reason::Undone });
         if is_ahead && self.reason == Some(Reason::Undone) && self.attempts == 0 {

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Delivery, Invalid, Lane, Name, reminder::check_sound};
+use super::{Delivery, DeliveryId, Invalid, Lane, Name, reminder::check_sound};
 
 const BUILT_IN: [&str; 8] = ["activity", "custom", "hydration", "meal", "medication", "mood", "safety", "sleep"];
 pub(super) const MEDICATION: &str = "medication";
@@ -51,6 +51,10 @@ pub struct Category {
     pub on_doubt: OnDoubt,
     /// Sent also to a user who has paused everything.
     pub ignores_pause: bool,
+    /// Sent also to a user who has muted it, as a recall must be.
+    #[serde(default)]
+    #[schema(required)]
+    pub ignores_mute: bool,
     pub daily_cap: Option<u32>,
     pub channel: Option<Name>,
     pub sound: Option<String>,
@@ -73,6 +77,7 @@ impl Category {
             },
             on_doubt: if is_safety { OnDoubt::Resend } else { OnDoubt::Hold },
             ignores_pause: is_safety,
+            ignores_mute: false,
             daily_cap: None,
             channel: Some(name.clone()),
             sound: Some("default".into()),
@@ -92,6 +97,19 @@ impl Category {
             Some(Priority::Normal) | None => Lane::Normal,
             Some(Priority::Low) => Lane::Low,
         }
+    }
+
+    /// A broadcast goes below what it would be as a single push, so that it keeps no reminder waiting.
+    pub fn lane_for(&self, delivery: &DeliveryId) -> Lane {
+        match (delivery.is_broadcast(), self.urgent) {
+            (true, true) => Lane::Normal,
+            (true, false) => Lane::Low,
+            (false, _) => self.lane(),
+        }
+    }
+
+    pub fn is_built_in(name: &Name) -> bool {
+        BUILT_IN.contains(&name.as_str())
     }
 
     /// Whether the daily cap counts it. Snoozes and repeats are the same dose to the user.
@@ -147,11 +165,16 @@ impl Settings {
     }
 
     pub fn check_known(&self, field: &str, name: &Name) -> Result<(), Invalid> {
-        if BUILT_IN.contains(&name.as_str()) || self.categories.contains_key(name) {
+        if Category::is_built_in(name) || self.categories.contains_key(name) {
             return Ok(());
         }
         let known: Vec<_> = self.all_categories().into_keys().map(|name| name.to_string()).collect();
         Err(Invalid::new(field, format!("there is no category `{name}`; there are {}", known.join(", "))))
+    }
+
+    pub fn remove_category(&mut self, name: &Name) {
+        self.categories.remove(name);
+        self.sending.categories.remove(name);
     }
 
     pub fn set_category(&mut self, category: Category) -> Result<(), Invalid> {

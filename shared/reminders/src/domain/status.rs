@@ -47,6 +47,8 @@ pub enum Reason {
     Snoozed,
     Superseded,
     Undone,
+    Logged,
+    Cancelled,
     ChannelMuted,
     ReminderRemoved,
     Shadow,
@@ -94,7 +96,13 @@ impl Reason {
 
     /// A push can meet it alone, while the provider works for everyone else.
     pub fn can_be_one_pushs_fault(self) -> bool {
-        matches!(self, Self::InvalidMessage | Self::ExpoError | Self::ProviderError | Self::CredentialsRefused)
+        self.is_final_unless_widespread()
+            || matches!(self, Self::ExpoError | Self::ProviderError | Self::CredentialsRefused)
+    }
+
+    /// It ends a push for good, unless everyone gets it. Then it is the provider's or the stack's, and may pass.
+    pub fn is_final_unless_widespread(self) -> bool {
+        matches!(self, Self::InvalidMessage | Self::DeveloperError | Self::OtherProviderError | Self::WrongApp)
     }
 
     /// Whether this failure counts against the device, given how many devices of its request had the same.

@@ -66,23 +66,16 @@ impl Template {
 
     /// Refuses content that cannot be worded in every language, since the user's may change.
     pub fn check_fits(&self, content: &Content) -> Result<(), Invalid> {
-        self.locales.iter().try_for_each(|(locale, text)| match text.render(&content.vars) {
-            Ok(text) if text.is_blank() => {
-                Err(Invalid::new("vars", format!("the template's `{locale}` text is blank with them")))
-            }
-            Ok(text) => check_size(content, text),
-            Err(Error::MissingVariable(name)) => {
-                Err(Invalid::new("vars", format!("`{name}` is missing, and the template's `{locale}` text needs it")))
-            }
-            Err(error) => Err(Invalid::new("vars", format!("the template's `{locale}` text fails with them: {error}"))),
-        })
+        self.locales.iter().try_for_each(|entry| check_size(content, render_or_explain(entry, &content.vars)?))
     }
 
-    /// In the closest language that it has, or else the fallback.
+    /// As [`Self::render`] would word it, or what is wrong.
+    pub fn preview(&self, locale: Option<&Locale>, vars: &BTreeMap<String, Value>) -> Result<Text, Invalid> {
+        render_or_explain(self.closest(locale).ok_or_else(|| Invalid::new("locale", "the template has no text"))?, vars)
+    }
+
     pub fn render(&self, locale: Option<&Locale>, vars: &BTreeMap<String, Value>) -> Result<Text, Reason> {
-        let best = locale.and_then(|wanted| best_locale(wanted.as_str(), self.locales.keys().map(Locale::as_str)));
-        let text = self.locales.iter().find(|(locale, _)| Some(locale.as_str()) == best).map(|(_, text)| text);
-        match text.or_else(|| self.fallback_text()).ok_or(Reason::TemplateFailed)?.render(vars) {
+        match self.closest(locale).ok_or(Reason::TemplateFailed)?.1.render(vars) {
             // A phone shows nothing for a push without text.
             Ok(text) if !text.is_blank() => Ok(text),
             Err(Error::MissingVariable(_)) => Err(Reason::TemplateVariableMissing),
@@ -90,8 +83,26 @@ impl Template {
         }
     }
 
-    fn fallback_text(&self) -> Option<&Text> {
-        let folded = |locale: &Locale| locale.as_str().to_ascii_lowercase().replace('_', "-");
-        self.locales.iter().find(|(locale, _)| folded(locale) == folded(&self.fallback)).map(|(_, text)| text)
+    /// The closest language that it has, or else the fallback.
+    fn closest(&self, locale: Option<&Locale>) -> Option<(&Locale, &Text)> {
+        let best = locale.and_then(|wanted| best_locale(wanted.as_str(), self.locales.keys().map(Locale::as_str)));
+        self.locales.iter().find(|(locale, _)| Some(locale.as_str()) == best).or_else(|| self.fallback_text())
     }
+
+    fn fallback_text(&self) -> Option<(&Locale, &Text)> {
+        let folded = |locale: &Locale| locale.as_str().to_ascii_lowercase().replace('_', "-");
+        self.locales.iter().find(|(locale, _)| folded(locale) == folded(&self.fallback))
+    }
+}
+
+fn render_or_explain((locale, text): (&Locale, &Text), vars: &BTreeMap<String, Value>) -> Result<Text, Invalid> {
+    let cause = match text.render(vars) {
+        Ok(text) if !text.is_blank() => return Ok(text),
+        Ok(_) => format!("the template's `{locale}` text is blank with them"),
+        Err(Error::MissingVariable(name)) => {
+            format!("`{name}` is missing, and the template's `{locale}` text needs it")
+        }
+        Err(error) => format!("the template's `{locale}` text fails with them: {error}"),
+    };
+    Err(Invalid::new("vars", cause))
 }

@@ -8,21 +8,37 @@ use jiff::{
 };
 use serde::{Deserialize, Serialize};
 use tasan_base::random;
-use tasan_calendar::{LocalTime, Zone};
+use tasan_calendar::{LocalTime, Schedule, Zone};
 
 use super::{
-    Delivery, DeliveryId, Device, DeviceId, Inactive, Invalid, LAST_YEAR, MAX_DEVICES, Name, Preferences, Reminder,
-    ReminderSpec, UserId, UserKey, is_default,
+    Category, Delivery, DeliveryId, Device, DeviceId, Inactive, Invalid, LAST_YEAR, MAX_DEVICES, Name, Preferences,
+    Reminder, ReminderSpec, UserId, UserKey, is_default, same_dose,
 };
 
 /// That have not ended. As many ended ones are kept beside them, while there is room.
 pub const MAX_REMINDERS: usize = 200;
 /// DynamoDB's own limit is 400 KB; the rest is left for devices.
 const MAX_REMINDERS_BYTES: usize = 240_000;
+/// Replacing them all must fit in a transaction.
+const MAX_TAGS: usize = 32;
 const MAX_DISTINCT_TIMES: usize = 1440;
 
 /// The wall-clock times that a user's reminders use, with their categories.
 pub type Slots = BTreeMap<(Zone, LocalTime), BTreeSet<Name>>;
+
+/// Something that cannot be deleted while a user needs it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    Template(Name),
+    Category(Name),
+}
+
+impl Use {
+    pub fn of(category: &Name, templates: impl IntoIterator<Item = Name>) -> impl Iterator<Item = Self> {
+        let category = (!Category::is_built_in(category)).then(|| Self::Category(category.clone()));
+        templates.into_iter().map(Self::Template).chain(category)
+    }
+}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct User {
@@ -36,6 +52,8 @@ pub struct User {
     pub left: Option<(Zone, Timestamp)>,
     pub devices: BTreeMap<DeviceId, Device>,
     pub reminders: BTreeMap<Name, Reminder>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: BTreeSet<Name>,
     /// A digest of each setting and reminder as an import last set it, by which the next one knows the user's edits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub imported: BTreeMap<String, String>,
@@ -50,6 +68,7 @@ impl User {
             left: None,
             devices: BTreeMap::new(),
             reminders: BTreeMap::new(),
+            tags: BTreeSet::new(),
             imported: BTreeMap::new(),
         }
     }
@@ -84,6 +103,9 @@ impl User {
         answered: &[DateTime],
         now: Timestamp,
     ) -> Result<(), Invalid> {
+        if spec.escalate.as_ref().is_some_and(|escalate| escalate.to.contains(&self.id)) {
+            return Err(Invalid::new("escalate.to", "names the user themselves; `repeat` asks them again"));
+        }
         let old = self.reminders.get(id);
         let updated_by = old.and_then(|old| old.spec.updated_by.clone());
         let spec = ReminderSpec { id: Some(id.clone()), updated_by, ..spec };
@@ -97,6 +119,40 @@ impl User {
         };
         self.reminders.insert(id.clone(), reminder);
         self.make_room(id, now)
+    }
+
+    pub fn set_tags(&mut self, tags: BTreeSet<Name>) -> Result<(), Invalid> {
+        if tags.len() > MAX_TAGS {
+            return Err(Invalid::new("tags", format!("more than the limit of {MAX_TAGS}")));
+        }
+        self.tags = tags;
+        Ok(())
+    }
+
+    /// The templates and added categories of their reminders, and the added categories that they have muted.
+    pub fn uses(&self) -> BTreeSet<Use> {
+        let of_reminders = self.reminders.values().map(|reminder| &reminder.spec).flat_map(|spec| {
+            let of_caregivers = spec.escalate.as_ref().and_then(|escalate| escalate.template.clone());
+            Use::of(&spec.category, spec.template.clone().into_iter().chain(of_caregivers))
+        });
+        of_reminders.chain(self.preferences.muted.iter().flat_map(|category| Use::of(category, None))).collect()
+    }
+
+    pub fn caregivers(&self) -> BTreeSet<&UserId> {
+        self.reminders.values().flat_map(|reminder| &reminder.spec.escalate).flat_map(|it| &it.to).collect()
+    }
+
+    pub fn forget_caregiver(&mut self, caregiver: &UserKey) {
+        for escalate in self.reminders.values_mut().map(|reminder| &mut reminder.spec.escalate) {
+            escalate.iter_mut().for_each(|it| it.to.retain(|user| user.key() != *caregiver));
+            escalate.take_if(|it| it.to.is_empty());
+        }
+    }
+
+    /// What the user's own token may see: nothing that only server keys set.
+    pub fn without_server_data(mut self) -> Self {
+        self.reminders.values_mut().for_each(|reminder| reminder.spec.escalate = None);
+        Self { tags: BTreeSet::new(), ..self }
     }
 
     /// Keeps to the limits by dropping the reminders that ended first, but never `saved`.
@@ -140,23 +196,39 @@ impl User {
 
     /// When an occurrence falls in the zone that applies now.
     pub fn instant_of(&self, id: &DeliveryId) -> Option<Timestamp> {
-        Some(self.reminder_of(id)?.1.zone(self.zone()).instant(id.stamp()))
+        let (_, reminder) = self.reminder_of(id)?;
+        Some(reminder.schedule().instant(reminder.zone(self.zone()), id.stamp()))
     }
 
     /// The first state of an occurrence or a repeat that is due at `due`, if its reminder has it.
     pub fn new_delivery(&self, id: &DeliveryId, due: Timestamp) -> Option<Delivery> {
         let (_, reminder) = self.reminder_of(id)?;
         let is_wanted = id.repeat_number() <= reminder.spec.repeat.map_or(0, |repeat| repeat.times);
-        (is_wanted && reminder.covers(id.stamp(), due))
-            .then(|| Delivery::new(self, id.clone(), reminder.spec.category.clone(), due))
+        let is_first = id.repeat_number() == 0;
+        // The job may be from before an edit that moved an interval by some seconds.
+        let due = if is_first && reminder.schedule().is_interval() { self.instant_of(id)? } else { due };
+        let mut delivery = Delivery::new(self, id.clone(), reminder.spec.category.clone(), due);
+        if is_first {
+            delivery.moved_from = same_dose(self, id).pop().filter(|first| first != id);
+            delivery.escalates_at = reminder.spec.escalate.as_ref().map(|escalate| due + escalate.wait());
+        }
+        (is_wanted && reminder.covers(id.stamp(), due)).then_some(delivery)
     }
 
     /// The occurrences of all enabled reminders from `from` on, in order of time and then of id.
     pub fn occurrences(&self, from: Timestamp) -> impl Iterator<Item = (Timestamp, &Name, DateTime)> {
-        let enabled = self.reminders.iter().filter(|(_, reminder)| reminder.spec.enabled);
+        self.occurrences_of(from, |_| true)
+    }
+
+    pub(super) fn occurrences_of(
+        &self,
+        from: Timestamp,
+        is_chosen: fn(&Schedule) -> bool,
+    ) -> impl Iterator<Item = (Timestamp, &Name, DateTime)> {
+        let enabled = self.reminders.iter().filter(move |(_, it)| it.spec.enabled && is_chosen(&it.spec.schedule));
         let streams = enabled.map(move |(id, reminder)| {
             let created = reminder.earlier.last().map_or(reminder.since, |(_, since)| *since);
-            let all = reminder.spec.schedule.occurrences(reminder.zone(self.zone()), from.max(created));
+            let all = reminder.schedule().occurrences(reminder.zone(self.zone()), from.max(created));
             let all = all.take_while(|next| next.local.year() <= LAST_YEAR);
             all.filter(|next| reminder.covers(next.local, next.at)).map(move |next| (next.at, id, next.local))
         });
@@ -214,7 +286,7 @@ impl User {
         // What fell due before a journey keeps its time, however long it has been queued.
         let was_there = self.left.as_ref().is_some_and(|(left, when)| left == zone && job_due <= *when);
         self.reminders.iter().filter_map(move |(id, reminder)| {
-            let schedule = &reminder.spec.schedule;
+            let schedule = Some(&reminder.spec.schedule).filter(|schedule| !schedule.is_interval())?;
             let zone = match schedule.pinned_zone() {
                 Some(pinned) => Some(pinned).filter(|pinned| *pinned == zone)?,
                 None if was_there => zone,

@@ -172,9 +172,8 @@ impl Reminders {
     pub(crate) async fn write_instant_entries(&self, jobs: Vec<Queued>) -> Result<()> {
         let minutes = self.marked_minutes.lacking(jobs.iter().map(|queued| minute_of(queued.job.due)));
         let marks = minutes.iter().copied().map(MinuteMark::write);
-        let entries = jobs.into_iter().filter_map(|Queued { job, lane, .. }| {
-            let key = keys::instant_entry(job.due, &job.user, job.delivery()?);
-            Some(Write::put(key, &InstantEntry { job, lane }, Expect::Anything))
+        let entries = jobs.into_iter().map(|Queued { job, lane, .. }| {
+            Write::put(keys::instant_entry(&job), &InstantEntry { job, lane }, Expect::Anything)
         });
         self.table().write_all(marks.chain(entries).collect::<Vec<_>>()).await?;
         self.plan(minutes.clone()).await?;

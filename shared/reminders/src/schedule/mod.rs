@@ -21,6 +21,8 @@ pub(crate) const FIRES_AHEAD: SignedDuration = SignedDuration::from_secs(120);
 /// A fan-out may have passed by what is due this soon, with room for clocks that differ.
 pub(crate) const LEAD: SignedDuration = SignedDuration::from_secs(150);
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
+/// Less than lies between two sweeps.
+const TIME_FOR_INDEXING: SignedDuration = SignedDuration::from_mins(4);
 /// How far back the sweep goes.
 const SWEPT_PAST: SignedDuration = SignedDuration::from_hours(7 * 24);
 
@@ -47,7 +49,10 @@ impl Reminders {
     pub async fn on_timer(&self, input: serde_json::Value) -> Result<()> {
         match format::open(&input.to_string())? {
             Tick::Plan => self.plan_ahead().await,
-            Tick::Sweep => self.sweep().await,
+            Tick::Sweep => {
+                self.sweep().await?;
+                self.complete_lists(TIME_FOR_INDEXING).await.map(drop)
+            }
             Tick::FanOut { minute } => self.fan_out_once(minute).await,
             Tick::Probe(probe) => self.pass_probe_on(probe).await,
         }

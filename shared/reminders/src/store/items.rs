@@ -8,9 +8,9 @@ use tasan_platform::table::{Item, Key};
 use utoipa::ToSchema;
 
 use super::keys;
-use crate::domain::{Delivery, DeliveryId, Manifest, Outage, Settings, Status, Template, User};
+use crate::domain::{Broadcast, Delivery, DeliveryId, Manifest, Outage, Settings, Status, Template, User};
 
-const HISTORY_KEPT_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
+pub(crate) const HISTORY_KEPT_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 impl Item for User {
     const SEPARATE_ENTRIES: &[&str] = &["devices", "reminders"];
@@ -22,6 +22,19 @@ impl Item for Settings {
 }
 
 impl Item for Template {}
+
+impl Item for Broadcast {
+    const STAND_INS: &[&str] = &["cancelled"];
+
+    fn expires(&self) -> Option<Timestamp> {
+        Some(broadcast_expiry(self.send_at))
+    }
+}
+
+/// It outlasts its deliveries, which take their text from it.
+pub(crate) fn broadcast_expiry(from: Timestamp) -> Timestamp {
+    from + HISTORY_KEPT_FOR + SignedDuration::from_hours(7 * 24)
+}
 
 impl Item for Outage {
     const STAND_INS: &[&str] = &["provider_unavailable"];
@@ -42,7 +55,7 @@ impl Item for Delivery {
 
     /// A plain claim and a success stay out of the index, which would double their cost.
     fn indexed_as(&self) -> Option<Key> {
-        self.reason.filter(|_| self.status != Status::Success)?;
+        self.reason.filter(|_| self.status != Status::Success && !self.id.is_log())?;
         let user = self.user.key();
         let shard = keys::shard_of(&user, keys::UNSENT_SHARDS);
         let position = format!("{}#{user}#{}", keys::instant_label(self.due_at), self.id);

@@ -7,12 +7,15 @@ use jiff::{
 use tasan_calendar::{LocalTime, Zone};
 use tasan_platform::{digest, table::Key};
 
-use crate::domain::{DeliveryId, Device, DeviceId, Lane, Name, Provider, SendId, Status, UserKey};
+use crate::domain::{DeliveryId, Device, DeviceId, Job, Lane, Name, Provider, SendId, Status, Task, Use, UserKey};
 
 pub const TEMPLATES: &str = "templates";
 pub const ACTIVE_MINUTES: &str = "directory";
 pub const INSTANT_MINUTES: &str = "wake-minutes";
 pub const FANNED_OUT: &str = "fanned-out";
+pub const BROADCASTS: &str = "broadcasts";
+const PATIENT_PREFIX: &str = "a#patient#";
+const CAREGIVER_PREFIX: &str = "a#caregiver#";
 pub const STATS: &str = "stats";
 pub const DELIVERY_PREFIX: &str = "d#";
 /// Spreads the index entries of a mass failure over several partitions.
@@ -73,18 +76,89 @@ pub fn user(user: &UserKey) -> Key {
     Key::new(partition_of(user), "user")
 }
 
-pub fn user_index(shard: usize) -> String {
-    format!("users#{shard}")
+/// A list of users, in [`USER_INDEX_SHARDS`] partitions.
+#[derive(Clone, Copy)]
+pub enum List<'a> {
+    Everyone,
+    Tagged(&'a Name),
+    Using(&'a Use),
+}
+
+impl<'a> List<'a> {
+    pub fn with_tag(tag: Option<&'a Name>) -> Self {
+        tag.map_or(Self::Everyone, Self::Tagged)
+    }
+
+    pub fn partition(self, shard: usize) -> String {
+        match self {
+            Self::Everyone => format!("users#{shard}"),
+            Self::Tagged(tag) => format!("tag#{tag}#{shard}"),
+            Self::Using(used) => format!("{}#{shard}", uses(used)),
+        }
+    }
+
+    pub fn entry(self, user: &UserKey) -> Key {
+        Key::new(self.partition(shard_of(user, USER_INDEX_SHARDS)), mirrored(user.as_str()))
+    }
+}
+
+fn uses(used: &Use) -> String {
+    match used {
+        Use::Template(name) => format!("uses#template#{name}"),
+        Use::Category(name) => format!("uses#category#{name}"),
+    }
+}
+
+/// Says until when a scheduled notification or broadcast needs it.
+pub fn needed_until(used: &Use) -> Key {
+    Key::new(uses(used), "until")
+}
+
+/// In the index: the entries of [`List::Everyone`] by user id.
+pub fn user_ids(shard: usize) -> String {
+    format!("ids#{shard}")
+}
+
+pub fn indexing() -> Key {
+    Key::new("progress", "indexing")
+}
+
+/// The two items, one under each user, that say that a caregiver has been named for a patient.
+pub fn care_links(patient: &UserKey, caregiver: &UserKey) -> [Key; 2] {
+    [
+        Key::new(partition_of(patient), format!("{CAREGIVER_PREFIX}{caregiver}")),
+        Key::new(partition_of(caregiver), format!("{PATIENT_PREFIX}{patient}")),
+    ]
+}
+
+pub fn patient_in(link: &Key) -> Option<UserKey> {
+    link.sk.strip_prefix(PATIENT_PREFIX)?.parse().ok()
+}
+
+pub fn caregiver_in(link: &Key) -> Option<UserKey> {
+    link.sk.strip_prefix(CAREGIVER_PREFIX)?.parse().ok()
+}
+
+pub fn broadcast(id: &DeliveryId) -> Key {
+    Key::new(BROADCASTS, id.as_str())
+}
+
+pub fn broadcast_progress(id: &DeliveryId) -> Key {
+    Key::new(format!("broadcast#{id}"), "progress")
+}
+
+pub fn broadcast_counts(id: &DeliveryId) -> Key {
+    Key::new(format!("broadcast#{id}"), "counts")
+}
+
+pub fn broadcast_idempotency(key: &str) -> Key {
+    Key::new(format!("broadcast-key#{}", digest::of(&[key])), "key")
 }
 
 /// Turns a user's key into their place in the index, and back. If the index had the schedule entries' order, importing
 /// an export would write those by rising sort key, and DynamoDB does not split a partition for that.
 pub fn mirrored(key: &str) -> String {
     key.chars().rev().collect()
-}
-
-pub fn user_index_entry(user: &UserKey) -> Key {
-    Key::new(user_index(shard_of(user, USER_INDEX_SHARDS)), mirrored(user.as_str()))
 }
 
 pub fn delivery(user: &UserKey, id: &DeliveryId) -> Key {
@@ -130,8 +204,14 @@ pub fn instant_entries(minute: Timestamp) -> String {
     format!("wake#{}", minute_label(minute))
 }
 
-pub fn instant_entry(due: Timestamp, user: &UserKey, delivery: &DeliveryId) -> Key {
-    Key::new(instant_entries(due), format!("{user}#{delivery}"))
+pub fn instant_entry(Job { due, user, task }: &Job) -> Key {
+    let name = match task {
+        Task::Deliver(id) | Task::Resume(id) | Task::Broadcast(id) => id.to_string(),
+        Task::Escalate(id) => format!("{id}#escalate"),
+        Task::Intervals => "intervals".into(),
+        Task::Minute { zone, local } | Task::MinuteAgain { zone, local } => format!("{local}#{zone}"),
+    };
+    Key::new(instant_entries(*due), format!("{user}#{name}"))
 }
 
 /// Sorts by time, and parses back as a `Timestamp`.

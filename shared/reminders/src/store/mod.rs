@@ -8,5 +8,5 @@ pub mod stats;
 pub mod upgrades;
 
 pub use items::LargestMinute;
-pub(crate) use items::{DailyCount, Progress};
+pub(crate) use items::{DailyCount, HISTORY_KEPT_FOR, Progress, broadcast_expiry};
 pub(crate) use ledger::{Change, Ledger};

@@ -3,7 +3,7 @@
 use jiff::{Timestamp, civil::DateTime};
 use tasan_platform::table::{Page, Query};
 
-use super::keys::{self, DELIVERY_PREFIX};
+use super::keys::{self, DELIVERY_PREFIX, List};
 use crate::domain::{Delivery, DeliveryId, Status, User, UserKey};
 
 const ALL: usize = usize::MAX;
@@ -49,8 +49,16 @@ pub fn unsent(status: Status, shard: usize, from: Timestamp, to: Timestamp, limi
     shard.between(keys::instant_label(from), keys::instant_label(to) + "~")
 }
 
-pub fn user_index(shard: usize, limit: usize) -> Query {
-    Query::partition(keys::user_index(shard), limit)
+pub fn list(list: List, shard: usize, limit: usize) -> Query {
+    Query::partition(list.partition(shard), limit)
+}
+
+pub fn user_ids(prefix: &str, shard: usize, limit: usize) -> Query {
+    Query::index(keys::user_ids(shard), limit).prefixed(prefix)
+}
+
+pub fn broadcasts(limit: usize) -> Query {
+    Query::partition(keys::BROADCASTS, limit)
 }
 
 pub fn templates(limit: usize) -> Query {

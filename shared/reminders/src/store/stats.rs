@@ -6,8 +6,8 @@ use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use tasan_platform::Platform;
 
-use super::keys;
-use crate::domain::{Delivery, Name, Reason, Status};
+use super::{broadcast_expiry, keys};
+use crate::domain::{Delivery, DeliveryId, Name, Reason, Status};
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(400 * 24);
 /// Counter names with their upper bounds in milliseconds.
@@ -20,12 +20,17 @@ pub const LATENESS_SUM: &str = "late_ms";
 pub(super) struct Tally {
     /// By hour and category.
     counters: BTreeMap<(Timestamp, Name), BTreeMap<&'static str, i64>>,
+    /// By broadcast and status.
+    broadcasts: BTreeMap<DeliveryId, BTreeMap<&'static str, i64>>,
     metrics: BTreeMap<&'static str, usize>,
     lateness: Vec<i64>,
 }
 
 impl Tally {
     pub fn note(&mut self, before: Option<&Delivery>, after: Option<&Delivery>) {
+        if before.or(after).is_some_and(|delivery| delivery.id.is_log()) {
+            return;
+        }
         before.into_iter().for_each(|before| self.add(before, -1));
         let Some(after) = after else { return };
         self.add(after, 1);
@@ -39,6 +44,10 @@ impl Tally {
     }
 
     fn add(&mut self, delivery: &Delivery, sign: i64) {
+        if delivery.id.is_broadcast() {
+            *self.broadcasts.entry(delivery.id.clone()).or_default().entry(delivery.status.as_str()).or_default() +=
+                sign;
+        }
         if delivery.status == Status::Pending {
             return;
         }
@@ -56,11 +65,19 @@ impl Tally {
     pub async fn publish(self, platform: &Platform) {
         self.metrics.into_iter().for_each(|(name, count)| platform.metrics.count(name, count));
         platform.metrics.milliseconds("Lateness", &self.lateness);
-        let expires = Some(platform.clock.now() + KEPT_FOR);
-        let adds = self.counters.into_iter().map(async |((hour, category), amounts)| {
+        let now = platform.clock.now();
+        let hours = self
+            .counters
+            .into_iter()
+            .map(|((hour, name), amounts)| (keys::stats(hour, &name), amounts, now + KEPT_FOR));
+        let broadcasts = self
+            .broadcasts
+            .into_iter()
+            .map(|(id, amounts)| (keys::broadcast_counts(&id), amounts, broadcast_expiry(now)));
+        let adds = Vec::from_iter(hours.chain(broadcasts)).into_iter().map(async |(key, amounts, expires)| {
             let changed = amounts.into_iter().filter(|(_, amount)| *amount != 0);
             let amounts = changed.map(|(name, amount)| (name.to_owned(), amount)).collect();
-            platform.table.add(keys::stats(hour, &category), &amounts, expires).await
+            platform.table.add(key, &amounts, Some(expires)).await
         });
         for error in join_all(adds).await.into_iter().filter_map(Result::err) {
             tracing::warn!(%error, "some deliveries are not counted in the statistics");

@@ -14,9 +14,12 @@ use tasan_platform::{
 use super::ownership::owned_by;
 use crate::{
     Reminders,
-    domain::{Delivery, Lane, User, UserKey},
+    domain::{Delivery, Job, Lane, Settings, Task, User, UserKey},
     queue::Message,
-    store::{keys, queries},
+    store::{
+        keys::{self, List},
+        queries,
+    },
 };
 
 /// A dispatch that read the user earlier checks again by then. Until it does, their deliveries keep it from
@@ -49,8 +52,13 @@ impl Reminders {
 
             // Read first and deleted on condition, so that a user who signs up again at once keeps their new entries.
             let slots = user.slots(Date::MIN).into_keys();
-            let entries = self.table().rows(slots.map(|(zone, time)| keys::clock_entry(&zone, time, key))).await?;
-            let mut writes = deletions(owned_by(user).into_iter().chain([keys::user_index_entry(key)]));
+            let mut entries: Vec<_> = slots.map(|(zone, time)| keys::clock_entry(&zone, time, key)).collect();
+            entries.extend(user.uses().iter().map(|used| List::Using(used).entry(key)));
+            let chain = user.chain(self.now(), &Settings::default(), self.now());
+            entries.extend(chain.iter().filter(|(job, _)| !job.sends()).map(|(link, _)| keys::instant_entry(link)));
+            let entries = self.table().rows(entries).await?;
+            let lists = user.tags.iter().map(List::Tagged).chain([List::Everyone]);
+            let mut writes = deletions(owned_by(user).into_iter().chain(lists.map(|list| list.entry(key))));
             writes.push(Write::delete(stored.key.clone(), Expect::of(Some(&stored))));
             if self.table().transact(writes).await? {
                 self.delete_unless_rewritten(entries.into_values().collect()).await?;
@@ -73,15 +81,22 @@ impl Reminders {
         };
         let page = self.table().query(&queries::of_user(&user, ROWS_PER_PURGE), after.as_deref()).await?;
         let erased: Vec<_> = page.rows.into_iter().filter(is_erased).collect();
-        self.table().write_all(deletions(erased.iter().flat_map(|row| instant_entries_of(&user, row)))).await?;
-        // The user may be back by now, with an occurrence of the same id.
-        self.delete_unless_rewritten(erased).await?;
+        for row in &erased {
+            self.unlink(&user, &row.key).await?;
+        }
+        self.delete_with_entries(&user, erased).await?;
         match page.next {
             None => Ok(()),
             after => {
                 self.send_message(Lane::Low, &Message::Purge { user, incarnation, after }, &[Duration::ZERO]).await
             }
         }
+    }
+
+    /// Of items under that user, who may be back by now with an occurrence of the same id.
+    pub(crate) async fn delete_with_entries(&self, user: &UserKey, rows: Vec<Row>) -> Result<()> {
+        self.table().write_all(deletions(rows.iter().flat_map(|row| instant_entries_of(user, row)))).await?;
+        self.delete_unless_rewritten(rows).await
     }
 
     pub(crate) async fn delete_unless_rewritten(&self, rows: Vec<Row>) -> Result<()> {
@@ -100,5 +115,7 @@ fn instant_entries_of(user: &UserKey, row: &Row) -> Vec<Key> {
     let Ok(delivery) = row.open::<Delivery>().map(|stored| stored.value) else { return Vec::new() };
     let has_waited = delivery.is_open() || delivery.deferred_to.is_some() || delivery.id.reminder().is_none();
     let instants = [has_waited.then(|| delivery.start()), delivery.parked_until, delivery.retry_at];
-    instants.into_iter().flatten().map(|at| keys::instant_entry(at, user, &delivery.id)).collect()
+    let jobs = instants.into_iter().flatten().map(|at| (at, Task::Resume(delivery.id.clone())));
+    let jobs = jobs.chain(delivery.escalates_at.map(|at| (at, Task::Escalate(delivery.id.clone()))));
+    jobs.map(|(at, task)| keys::instant_entry(&Job::new(at, user, task))).collect()
 }

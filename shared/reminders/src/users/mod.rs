@@ -3,6 +3,7 @@
 mod erase;
 mod index;
 mod ownership;
+mod uses;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,18 +17,18 @@ use tasan_platform::{
 };
 
 use crate::{
-    Reminders,
+    Reminders, caregivers,
     domain::{Job, Lane, Task, User, UserKey},
     events,
     queue::{Queued, WRITE_AHEAD},
     schedule::LEAD,
-    store::keys,
+    store::keys::{self, List},
 };
 
-fn document_writes(stored: Option<&Stored<User>>, new: &User) -> Vec<Write> {
-    let key = new.key();
-    let index_entry = stored.is_none().then(|| index::entry_of(&key));
-    [Write::put(keys::user(&key), new, Expect::of(stored))].into_iter().chain(index_entry).collect()
+fn document_writes(stored: Option<&Stored<User>>, new: &User, now: Timestamp) -> Vec<Write> {
+    let mut writes = index::changes(stored.map(|stored| &stored.value), new, now);
+    writes.push(Write::put(keys::user(&new.key()), new, Expect::of(stored)));
+    writes
 }
 
 pub(crate) fn no_such_user() -> Problem {
@@ -63,7 +64,7 @@ impl Reminders {
         let old = stored.map(|stored| &stored.value);
         let writes = async {
             let (mut writes, mut events) = self.change_of_ownership(old, new).await?;
-            writes.extend(document_writes(stored, new));
+            writes.extend(document_writes(stored, new, started));
             events.extend(old.and_then(|old| events::of_user(old, new)));
             Ok((writes, events))
         };
@@ -74,7 +75,8 @@ impl Reminders {
     pub(crate) async fn create_users(&self, users: &[&User], started: Timestamp) -> Result<bool> {
         const MAX_TRANSACTION_WRITES: usize = 100;
         let owned: Vec<_> = users.iter().flat_map(|user| ownership::owned_by(user)).collect();
-        let writes = users.iter().flat_map(|user| ownership::first_ownership(user).chain(document_writes(None, user)));
+        let writes =
+            users.iter().flat_map(|user| ownership::first_ownership(user).chain(document_writes(None, user, started)));
         let writes: Vec<_> = writes.collect();
         if writes.len() > MAX_TRANSACTION_WRITES || BTreeSet::from_iter(&owned).len() < owned.len() {
             return Ok(false);
@@ -95,6 +97,9 @@ impl Reminders {
         started: Timestamp,
     ) -> Result<bool> {
         self.write_clock_entries(edits).await?;
+        let pointers =
+            edits.iter().flat_map(|(old, new)| [index::new_uses(*old, new), caregivers::new_links(*old, new)]);
+        self.table().write_all(Vec::from_iter(pointers.flatten())).await?;
         let due_until =
             |until| try_join_all(edits.iter().map(move |(old, new)| self.passed_by_fan_out(*old, new, started, until)));
         let ahead_at = self.now();
@@ -108,6 +113,13 @@ impl Reminders {
         let until = self.now() + LEAD;
         let was_slow = until > ahead_at + LEAD + WRITE_AHEAD;
         self.enqueue_promptly(if was_slow { due_until(until).await?.concat() } else { ahead }, ahead_at).await;
+        let unused = edits.iter().flat_map(|(old, new)| {
+            let dropped = &old.map(User::uses).unwrap_or_default() - &new.uses();
+            dropped.into_iter().map(|used| Write::delete(List::Using(&used).entry(&new.key()), Expect::Anything))
+        });
+        if let Err(error) = self.table().write_all(Vec::from_iter(unused)).await {
+            tracing::warn!(%error, "a user stays listed under what they no longer use");
+        }
         Ok(true)
     }
 
@@ -120,7 +132,8 @@ impl Reminders {
         until: Timestamp,
     ) -> Result<Vec<Queued>> {
         let mut due = BTreeMap::<_, BTreeSet<_>>::new();
-        for (id, reminder) in new.reminders.iter().filter(|(_, reminder)| reminder.spec.enabled) {
+        for (id, reminder) in new.reminders.iter().filter(|(_, it)| it.spec.enabled && !it.spec.schedule.is_interval())
+        {
             let zone = reminder.zone(new.zone());
             let before = old.and_then(|old| Some((old.reminders.get(id)?, old.zone())));
             let from = match before {
@@ -137,7 +150,8 @@ impl Reminders {
                 due.entry((occurrence.at, zone, occurrence.local)).or_default().insert(&reminder.spec.category);
             }
         }
-        if due.is_empty() {
+        let chain_from = new.chain_restarts_at(old, edited_at);
+        if due.is_empty() && chain_from.is_none() {
             return Ok(Vec::new());
         }
         let (settings, user) = (self.settings().await?, new.key());
@@ -148,6 +162,7 @@ impl Reminders {
             let job = Job::new(at, &user, Task::MinuteAgain { zone: zone.clone(), local });
             Queued::new(job, lane.unwrap_or(Lane::Low))
         });
-        Ok(jobs.collect())
+        let chain = chain_from.into_iter().flat_map(|from| new.chain(from, &settings, self.now()));
+        Ok(jobs.chain(chain.map(Queued::from)).collect())
     }
 }

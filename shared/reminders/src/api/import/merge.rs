@@ -1,5 +1,7 @@
 //! Tells a change in the old system from a user's own edit, by what the last import gave. No I/O.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tasan_platform::{digest, http::Problem};
@@ -83,6 +85,13 @@ impl Merge {
         // Two spellings of one schedule are equal, and the stored one stays.
         let wanted = json!(stored.as_ref().filter(|stored| **stored == wanted).unwrap_or(&wanted));
         Ok(self.takes(user, part, stored.map(|stored| json!(stored)).as_ref(), &wanted))
+    }
+
+    /// Whether these tags may be set.
+    pub fn tags(&mut self, user: &mut User, wanted: &BTreeSet<Name>) -> bool {
+        let is_unset = user.tags.is_empty() && !user.imported.contains_key("tags");
+        let stored = json!(user.tags);
+        self.takes(user, "tags".into(), Some(&stored).filter(|_| !is_unset), &json!(wanted))
     }
 
     fn takes(&mut self, user: &mut User, part: String, stored: Option<&Value>, wanted: &Value) -> bool {

@@ -22,8 +22,8 @@ use utoipa::ToSchema;
 use super::{App, Author, Reply, settings::category_from};
 use crate::{
     Reminders,
-    domain::{Name, UserId},
-    store::keys,
+    domain::{BroadcastState, Name, UserId},
+    store::{broadcast_expiry, keys},
 };
 
 pub const MAX_IMPORT_ROWS: usize = 1000;
@@ -153,8 +153,13 @@ pub(super) async fn import_rows(
 
 impl Reminders {
     async fn known_to<'a>(&self, rows: Vec<&Row>, author: &'a str) -> Reply<Known<'a>> {
-        let named: BTreeSet<_> = rows.iter().filter_map(|row| row.reminder.as_ref()?.template.as_ref()).collect();
-        let templates = self.table().rows(named.into_iter().map(keys::template).collect::<Vec<_>>()).await?;
+        let named: BTreeSet<_> = rows
+            .iter()
+            .flat_map(|row| &row.reminder)
+            .flat_map(|spec| spec.contents())
+            .filter_map(|it| it.template)
+            .collect();
+        let templates = self.table().rows(named.iter().map(keys::template).collect::<Vec<_>>()).await?;
         let by_name =
             |row: &table::Row| Some((row.key.sk.parse().ok()?, row.open_or_skip().map(|stored| stored.value)));
         Ok(Known {
@@ -167,8 +172,21 @@ impl Reminders {
     }
 
     async fn import_for_all(&self, row: Row, known: &mut Known<'_>, dry_run: bool) -> Reply<()> {
-        match (row.category, row.template) {
-            (Some(fields), None) => {
+        match (row.category, row.template, row.broadcast) {
+            (None, None, Some(mut broadcast)) => {
+                broadcast.check(&known.settings)?;
+                // Going on with it could reach users whose deliveries are yet to be imported.
+                if broadcast.is_open() && broadcast.send_at <= self.now() {
+                    broadcast.state = BroadcastState::Cancelled;
+                }
+                if !dry_run && self.create_broadcast(&broadcast, Vec::new()).await? {
+                    let counts =
+                        row.counts.iter().map(|(status, count)| (status.as_str().into(), (*count).into())).collect();
+                    let expires = Some(broadcast_expiry(broadcast.send_at));
+                    self.table().add(keys::broadcast_counts(&broadcast.id), &counts, expires).await?;
+                }
+            }
+            (Some(fields), None, None) => {
                 let name = fields.get("name").and_then(|name| name.as_str()).map(str::parse::<Name>);
                 let name =
                     name.unwrap_or(Err("is missing")).map_err(|cause| Problem::invalid("category.name", cause))?;
@@ -183,7 +201,7 @@ impl Reminders {
                     self.edit_settings(|settings| Ok(settings.set_category(category.clone())?)).await?;
                 }
             }
-            (None, Some(template)) => {
+            (None, Some(template), None) => {
                 let id = template.id.clone().ok_or_else(|| Problem::invalid("template.id", "is missing"))?;
                 template.check()?;
                 let stays = row.if_absent && self.table().row(&keys::template(&id)).await?.is_some();
@@ -194,7 +212,7 @@ impl Reminders {
                     known.templates.insert(id, Some(template));
                 }
             }
-            _ => return Err(Problem::invalid("row", "give a `category` or a `template`, not both")),
+            _ => return Err(Problem::invalid("row", "give only one of `category`, `template` and `broadcast`")),
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! One row of an import, and what it does to a user's document. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -20,19 +20,23 @@ use crate::{
         Fields, Reply, devices::new_registration, patched, templates::no_such_template, typed, users::with_preferences,
     },
     domain::{
-        Delivery, Device, DeviceId, DeviceSpec, Name, Preferences, ReminderSpec, Settings, Template, User, UserId,
-        UserKey,
+        Broadcast, Delivery, Device, DeviceId, DeviceSpec, Moment, Name, Preferences, ReminderSpec, Settings, Status,
+        Taken, Template, User, UserId, UserKey,
     },
     store::keys,
     users::no_such_user,
 };
 
-/// Either a `category` or a `template`, or a `user` with any of the other parts.
+/// One of `category`, `template` and `broadcast`, or a `user` with any of the other parts.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Row {
     pub category: Option<Fields>,
     pub template: Option<Template>,
+    pub broadcast: Option<Broadcast>,
+    /// With a broadcast: its deliveries by status.
+    #[serde(default)]
+    pub counts: BTreeMap<Status, u32>,
     /// Leave a category or template that is already there as it is.
     #[serde(default)]
     pub if_absent: bool,
@@ -44,6 +48,9 @@ pub(super) struct Row {
     /// A device as an export has it, which may be retired or logged out.
     stored_device: Option<(DeviceId, Device)>,
     pub reminder: Option<ReminderSpec>,
+    /// With a reminder that counts from the last dose.
+    last_taken: Option<Taken>,
+    tags: Option<BTreeSet<Name>>,
     pub delivery: Option<Delivery>,
     #[serde(skip)]
     user_exists: bool,
@@ -85,9 +92,10 @@ impl Row {
             let device = typed::<DeviceSpec>(fields).and_then(|spec| Ok(Device::new(spec, new_registration().0, now)?));
             self.stored_device = Some((id, device.map_err(|problem| within("device", problem))?));
         }
-        let for_all = self.category.is_some() || self.template.is_some();
+        let for_all = self.category.is_some() || self.template.is_some() || self.broadcast.is_some();
         let for_user = self.settings.is_some()
             || self.stored_device.is_some()
+            || self.tags.is_some()
             || self.reminder.is_some()
             || self.delivery.is_some();
         match (self.user.is_some(), for_user, for_all) {
@@ -126,6 +134,13 @@ impl Row {
         }
         if let Some(spec) = &self.reminder {
             add_reminder(&mut user, spec, known, merge, now).map_err(|problem| within("reminder", problem))?;
+            Moment::check_all("last_taken", [self.last_taken.as_ref().map(|taken| taken.at)])?;
+            if let Some(reminder) = spec.id.as_ref().and_then(|id| user.reminders.get_mut(id)) {
+                reminder.count_from(reminder.last_taken.clone().max(self.last_taken.clone()));
+            }
+        }
+        if let Some(tags) = self.tags.as_ref().filter(|tags| merge.tags(&mut user, tags)) {
+            user.set_tags(tags.clone())?;
         }
         if let Some(delivery) = &self.delivery {
             delivery.check_imported(id, &known.settings).map_err(|problem| within("delivery", problem))?;
@@ -175,13 +190,16 @@ fn set_settings(mut user: User, fields: &Fields, known: &Known, merge: &mut Merg
 fn add_reminder(user: &mut User, spec: &ReminderSpec, known: &Known, merge: &mut Merge, now: Timestamp) -> Reply<()> {
     let id = spec.id.as_ref().ok_or_else(|| Problem::invalid("id", "is missing"))?;
     spec.check(&known.settings)?;
-    let template = spec.template.as_ref().map(|id| known.templates.get(id).ok_or_else(|| no_such_template(id)));
-    let template = template.transpose()?.and_then(Option::as_ref);
     // What an export holds was accepted once, and must go in again although its template has changed since.
-    if spec.updated_by.is_none() {
+    let is_new = spec.updated_by.is_none();
+    if is_new {
         spec.content().check()?;
         spec.schedule.check_end().map_err(|cause| Problem::invalid("schedule", cause))?;
-        template.iter().try_for_each(|template| template.check_fits(&spec.content()))?;
+    }
+    for content in spec.contents() {
+        let Some(id) = &content.template else { continue };
+        let template = known.templates.get(id).ok_or_else(|| no_such_template(id))?;
+        template.iter().filter(|_| is_new).try_for_each(|template| template.check_fits(&content))?;
     }
     if merge.reminder(user, id, spec)? {
         user.set_reminder(id, spec.clone(), known.author, &[], now)?;

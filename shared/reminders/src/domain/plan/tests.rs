@@ -61,7 +61,14 @@ impl Scene {
     }
 
     fn facts<'a>(&'a self, related: &'a [Delivery]) -> Facts<'a> {
-        Facts { user: &self.user, category: &self.category, mode: self.mode, related, sent_until: None }
+        Facts {
+            user: &self.user,
+            category: &self.category,
+            mode: self.mode,
+            related,
+            sent_until: None,
+            broadcast: None,
+        }
     }
 
     fn plan(&self, time: &str) -> String {
@@ -164,6 +171,25 @@ fn each_answer_of_a_provider_leads_to_one_state() {
 }
 
 #[test]
+fn one_devices_wait_holds_up_no_other() {
+    let mut scene = Scene::new();
+    let [phone, tablet]: [DeviceId; 2] = [PHONE, "installation-of-tablet"].map(|id| id.parse().unwrap());
+    let spec = serde_json::from_value(json!({"token": "ExponentPushToken[tablet]"})).unwrap();
+    scene.user.add_device(&tablet, Device::new(spec, String::new(), at("00:00")).unwrap(), at("00:00")).unwrap();
+    scene.claim();
+    scene.delivery.address(&[&phone, &tablet]);
+    let retry =
+        |seconds| Answer::Retry { reason: Reason::RateLimited, strike: false, wait: Duration::from_secs(seconds) };
+    scene.delivery.record(&[(phone.clone(), retry(2)), (tablet, retry(600))], OnDoubt::Hold, at("09:00"));
+    assert_eq!([scene.plan("09:00:01"), scene.plan("09:00:02")], ["pending rate_limited 09:00:02", "send"]);
+
+    scene.delivery.devices[0].retry_at = None;
+    scene.delivery.claim(at("09:01"), [(phone.clone(), Slot(SendId::random(), 0))].into());
+    scene.delivery.record(&[(phone, Answer::Accepted)], OnDoubt::Hold, at("09:00:02"));
+    assert_eq!(scene.plan("09:00:03"), "success 09:10:00");
+}
+
+#[test]
 fn a_snooze_is_ended_by_its_own_answer_or_by_a_later_dose_that_was_taken() {
     use Reaction::*;
     let cases = [
@@ -181,8 +207,8 @@ fn a_snooze_is_ended_by_its_own_answer_or_by_a_later_dose_that_was_taken() {
         let mut nine = scene.delivery.clone();
         let mut noon = scene.user.new_delivery(&"20270301T1200.r.pill".parse().unwrap(), at("12:00")).unwrap();
         scene.delivery = nine.snooze(&scene.user, at(time));
-        nine.respond(Response { reaction: to_nine, at: at("09:05") });
-        to_noon.into_iter().for_each(|reaction| noon.respond(Response { reaction, at: at("11:50") }));
+        nine.respond(Response::new(to_nine, at("09:05")));
+        to_noon.into_iter().for_each(|reaction| noon.respond(Response::new(reaction, at("11:50"))));
         scene.stored = vec![nine, noon];
         assert_eq!(scene.plan(time), expected, "{to_nine:?} and then {to_noon:?}, at {time}");
     }
