@@ -4,8 +4,10 @@ import type { components } from "./generated/api.js";
 
 type Schemas = components["schemas"];
 
+export type Adherence = Schemas["Adherence"];
 export type AppSeen = Schemas["AppSeen"];
 export type Backlog = Schemas["Backlog"];
+export type Broadcast = Schemas["Broadcast"];
 export type Category = Schemas["Category"];
 export type Change = Schemas["TeamChange"];
 export type Counts = Schemas["Counts"];
@@ -14,6 +16,7 @@ export type Device = Schemas["Device"];
 export type Finding = Schemas["Finding"];
 export type Health = Schemas["Health"];
 export type Inactive = Schemas["Inactive"];
+export type NewBroadcast = Schemas["NewBroadcast"];
 export type Obstacle = Schemas["Obstacle"];
 export type Policy = Schemas["Policy"];
 export type Provider = Schemas["Provider"];
@@ -29,7 +32,9 @@ export type SyncReason = Schemas["SyncReason"];
 export type Team = Schemas["Team"];
 export type TeamEvent = Schemas["TeamEvent"];
 export type TeamStatus = Schemas["TeamStatus"];
+export type Template = Schemas["Template"];
 export type Tenant = Schemas["TeamsOverview"];
+export type Text = Schemas["Text"];
 export type Upcoming = Schemas["Upcoming"];
 export type User = Schemas["User"];
 

@@ -12,12 +12,16 @@ use tokio::{
 use crate::rig::{Server, site::Site};
 
 /// Each page by its file's name, with its address at its longest period. Signing in has none.
-pub const PAGES: [(&str, Option<&str>); 11] = [
+pub const PAGES: [(&str, Option<&str>); 15] = [
     ("sign-in", None),
     ("overview", Some("overview?hours=168")),
     ("users", Some("users")),
     ("user", Some("users/{user}")),
     ("deliveries", Some("deliveries?hours=720")),
+    ("broadcasts", Some("broadcasts")),
+    ("compose", Some("compose")),
+    ("templates", Some("templates")),
+    ("template", Some("templates/{id}")),
     ("teams", Some("teams")),
     ("team", Some("teams/{team}")),
     ("policy", Some("policy")),

@@ -10,6 +10,8 @@ const ICONS = {
   overview: "M4 16v-5M8 16V7M12 16V4M16 16V9",
   users: "M10 10a3 3 0 1 0 0-6 3 3 0 0 0 0 6ZM4 17c.6-2.7 3-4 6-4s5.4 1.3 6 4",
   deliveries: "M10 3 2.5 16.5h15ZM10 8.5v3.5M10 14.2v.1",
+  broadcasts: "M3 8v4h3l8 4V4L6 8ZM6.5 12.5l1 4M16.5 8v4",
+  templates: "M5 2.5h10v15H5ZM8 6.5h4M8 10h4M8 13.5h2",
   teams: "M3.5 3.5h5v5h-5ZM11.5 3.5h5v5h-5ZM3.5 11.5h5v5h-5ZM11.5 14l2 2 3.5-4",
   policy: "M10 2.5 4 5v5c0 3.5 2.5 6 6 7.5 3.5-1.5 6-4 6-7.5V5Z",
   changes: "M4 7h12l-3-3M16 13H4l3 3",

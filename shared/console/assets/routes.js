@@ -18,6 +18,21 @@ const SECTIONS = [
   },
   { name: "deliveries", label: "Not delivered", needs: "reminders", list: () => import("./pages/deliveries.js") },
   {
+    name: "broadcasts",
+    label: "Broadcasts",
+    needs: "reminders",
+    list: () => import("./pages/broadcasts.js"),
+    one: () => import("./pages/broadcast.js"),
+  },
+  { name: "compose", label: "New broadcast", needs: "reminders", list: () => import("./pages/compose.js") },
+  {
+    name: "templates",
+    label: "Templates",
+    needs: "reminders",
+    list: () => import("./pages/templates.js"),
+    one: () => import("./pages/template.js"),
+  },
+  {
     name: "teams",
     label: "Teams",
     needs: "teams",

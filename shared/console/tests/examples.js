@@ -7,6 +7,13 @@ export const START = "2027-03-01T06:59:45Z";
 export const AINO = "auth0|aino";
 export const DEVICELESS = "no-phone@example.com";
 export const MISSED = 30;
+export const RECALL = {
+  fallback: "en",
+  locales: {
+    en: { title: "{{ drug }} is recalled" },
+    fi: { title: "{{ drug }} on vedetty pois", body: "Erä {{ lot }}" },
+  },
+};
 
 /**
  * Aino gets one reminder, has muted one and sleeps through one. Someone else has no device.
@@ -23,6 +30,8 @@ export async function addUsers(stack, title) {
     plants: { category: "custom", title: "Water the plants", schedule: { times: ["23:00"], days: ["mon"] } },
   };
   for (const [id, reminder] of Object.entries(reminders)) await stack.call("PUT", `${aino}/reminders/${id}`, reminder);
+  await stack.call("PUT", `${aino}/tags`, { tags: ["pilot"] });
+  await stack.call("PUT", "/v1/templates/recall", RECALL);
   await stack.call("PUT", deviceless, { time_zone: "UTC" });
   for (let count = 0; count < MISSED; count++) {
     await stack.call("POST", `${deviceless}/notifications`, { category: "meal", title: "Lunch" });

@@ -9,9 +9,12 @@ const stack = await startStack("--now", START);
 after(stack.stop);
 await addUsers(stack, MARKUP);
 const team = await addTeams(stack, MARKUP);
+const later = { audience: { tag: "pilot" }, category: "custom", title: MARKUP, send_at: "2027-04-01T09:00:00Z" };
+const broadcast = (await stack.call("POST", "/v1/broadcasts", later)).id;
 const ainosPage = `/users/${encodeURIComponent(AINO)}`;
 const ROUTES = [
   ...["/overview", "/users", ainosPage, "/deliveries", "/phone", "/find?q=e"],
+  ...["/broadcasts", `/broadcasts/${broadcast}`, "/compose", "/templates", "/templates/recall"],
   ...["/teams", `/teams/${team}`, "/policy", "/changes"],
 ];
 
@@ -37,11 +40,11 @@ test("the charts give the totals, and the arrow keys each hour's figures", async
   await sees(chart, "08:00 to 09:00", "Sent 0");
 });
 
-test("the keyboard alone finds a user, whose page explains what was sent and what is coming", async (t) => {
+test("the keyboard alone finds a user by the start of their id, whose page explains what was sent and what is coming", async (t) => {
   const page = await visit(t, stack.link);
   await page.getByRole("searchbox").focus();
-  await page.keyboard.type(`${AINO}\n`);
-  await card(page, "User").getByRole("link").waitFor();
+  await page.keyboard.type("auth0|a\n");
+  await card(page, "Users").getByRole("link").waitFor();
   await page.keyboard.press("Tab");
   await page.keyboard.press("Enter");
   const [past, coming] = [card(page, "Timeline").locator("li"), card(page, "Coming up").locator("li")];
@@ -64,6 +67,12 @@ test("whatever an address names that does not exist, or cannot, says so", async 
   for (const id of ["status", "policy", "00000000-0000-4000-8000-00000000dead"]) {
     await open(page, `/teams/${id}`);
     await card(page, "No such team").waitFor();
+  }
+  for (const kind of ["broadcast", "template"]) {
+    for (const id of ["nothing", ".."]) {
+      await open(page, `/${kind}s/${id}`);
+      await card(page, `No such ${kind}`).waitFor();
+    }
   }
   await open(page, "/policy?version=99");
   await sees(card(page, "No policy"), "no such version");
@@ -114,7 +123,7 @@ test("a team is found from any page by part of its name, or by its id", async (t
     await open(page, "/changes");
     await page.getByRole("searchbox").fill(text);
     await page.keyboard.press("Enter");
-    await sees(card(page, "User"), "No user has this id");
+    await sees(card(page, "Users"), "No user's id starts so");
     await sees(card(page, "Teams").locator("li"), MARKUP, "Blocked");
     assert.equal(await card(page, "Teams").locator("li").count(), 1);
   }
@@ -177,7 +186,7 @@ test("a blocked team shows its finding, its journal and its changes, and can be 
 });
 
 for (const [route, requests] of Object.entries({
-  [ainosPage]: 6,
+  [ainosPage]: 8,
   "/teams": 3,
   [`/teams/${team}`]: 3,
   "/changes": 2,
@@ -226,12 +235,17 @@ test("a read key sees every page, and no button that changes something", async (
   };
   const reading = ["Show more", "Sign out"];
   const changing = ["Hold sending", "Release sending", "Send a test push", "Sync all teams", "Sync this team"];
+  changing.push("Cancel the broadcast", "Review", "Preview");
   assert.deepEqual(await buttonsOf(stack.readOnlyLink), reading);
   assert.deepEqual(await buttonsOf(stack.link), [...reading, ...changing].sort());
 });
 
 for (const { half, absent, links } of [
-  { half: "reminders", absent: /\/v1\/teams|\/dev\//, links: ["Overview", "Users", "Not delivered"] },
+  {
+    half: "reminders",
+    absent: /\/v1\/teams|\/dev\//,
+    links: ["Overview", "Users", "Not delivered", "Broadcasts", "Templates"],
+  },
   { half: "Teams", absent: /\/v1\/(?!teams)|\/dev\//, links: ["Teams", "Policy", "Changes"] },
 ]) {
   test(`where only the ${half} half answers, the console has only its pages`, async (t) => {

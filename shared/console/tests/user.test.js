@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { after, test } from "node:test";
 import { startPushService } from "./push-service.js";
 import { register, startStack, until, userPath } from "./stack.js";
@@ -177,4 +180,55 @@ test("a long id squeezes no other column, and breaks no short word", async (t) =
   assert(word && word.height < 25, "the category is on one line");
   assert(why && why.width > 200, "the explanation has room");
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 1000);
+});
+
+test("a logged dose, an interval, the caregivers and the tags all show", async (t) => {
+  await register(stack, "kai", "kai-phone");
+  await register(stack, "nurse", "nurse-phone");
+  await stack.call("PUT", "/v1/users/kai/tags", { tags: ["ward-3"] });
+  await stack.call("PUT", "/v1/users/kai/reminders/pill", {
+    category: "medication",
+    title: "Pill",
+    schedule: { interval_minutes: 480, first_at: "2027-03-01T10:00:00Z" },
+    escalate: { after_minutes: 30, to: ["nurse"], title: "No answer" },
+  });
+  await stack.call("POST", "/v1/users/kai/reminders/pill/log");
+  const page = await visitUser(t, "kai");
+  await sees(card(page, "Doses in the last 30 days"), "Pill", "1 dose logged");
+  await sees(card(page, "Timeline").locator("li"), "Pill", "Logged");
+  await sees(card(page, "Reminders"), "Every 8 h · from 1 Mar, 12:00", "After 30 min without an answer, tells nurse");
+  await card(page, "Preferences").getByRole("link", { name: "ward-3" }).click();
+  await sees(card(page, "Tagged ward-3"), "kai");
+  assert.equal(await page.locator("tbody tr").count(), 1);
+});
+
+test("adherence is a bar of each dose's answer, and a dose without one says that it was escalated", async (t) => {
+  const data = await mkdtemp(join(tmpdir(), "tasan-console-"));
+  const before = await startStack("--data", data, "--now", "2027-03-01T06:00:00Z");
+  for (const user of ["lea", "nurse"]) await register(before, user, `${user}-phone`);
+  await before.call("PUT", "/v1/users/lea/reminders/pill", {
+    category: "medication",
+    title: "Pill",
+    schedule: { times: ["08:10", "08:20", "08:30", "08:40"] },
+    escalate: { after_minutes: 1, to: ["nurse"], title: "No answer" },
+  });
+  const { items } = await before.call("GET", "/v1/users/lea/upcoming");
+  for (const [index, answer] of ["done", "done", "skip"].entries()) {
+    await before.call("POST", `/v1/users/lea/deliveries/${encodeURIComponent(items[index].delivery)}/${answer}`);
+  }
+  await before.stop();
+  const later = await startStack("--data", data, "--now", "2027-03-01T06:42:00Z");
+  t.after(() => later.stop().then(() => rm(data, { recursive: true })));
+  await until(
+    "it is escalated",
+    async () => (await later.call("GET", "/v1/users/lea/deliveries")).items[0].escalated_at,
+  );
+
+  const page = await visit(t, later.link);
+  await open(page, "/users/lea");
+  const doses = card(page, "Doses in the last 30 days");
+  await sees(doses, "Pill", "2 of 4 done", "Done 2", "Skipped 1", "No answer 1");
+  const widths = await doses.locator("rect").evaluateAll((all) => all.map((one) => one.getAttribute("width")));
+  assert.deepEqual(widths, ["2", "1", "1"]);
+  await sees(card(page, "Timeline").locator("li"), "08:40", "escalated to the caregivers at 08:4");
 });

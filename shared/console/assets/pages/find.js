@@ -1,6 +1,6 @@
 /** @import { Team, User, Visit } from "../../types.js" */
 /** @import { Feeds } from "../feeds.js" */
-import { canBeId, get, isAbsence, path } from "../api.js";
+import { get, isAbsence, path } from "../api.js";
 import { h } from "../dom.js";
 import { card, empty, entries, heading, theirs } from "../parts/basics.js";
 import { pagedList } from "../parts/paged.js";
@@ -30,7 +30,7 @@ function userEntries(users) {
     name: id && h("a", { href: path`#/users/${id}` }, theirs(id)),
     lines: [zoneName(time_zone)],
   }));
-  return entries(found, "No user has this id. It must be whole and match exactly, also in case.");
+  return entries(found, "No user's id starts so. Capital letters count.");
 }
 
 /** @param {Team[]} teams */
@@ -47,9 +47,9 @@ function teamEntries(teams) {
  * @param {Feeds} feeds
  * @param {string} text
  */
-function findUser(feeds, text) {
-  const load = async () => (canBeId(text) ? lookUp(path`/v1/users/${text}`) : []);
-  return card("User", region(feeds.add("the user", load), userEntries));
+function findUsers(feeds, text) {
+  const list = pagedList(feeds, { name: "the users", url: "/v1/users", size: 25, query: () => ({ prefix: text }) });
+  return card("Users", list.view(userEntries));
 }
 
 /**
@@ -71,7 +71,7 @@ export default function find({ query, reach, feeds }) {
   if (!text) return [heading("Search"), empty("Type into the search field, and press Enter.")];
   return [
     heading("Search", ["For ", theirs(text)]),
-    reach.reminders && findUser(feeds, text),
+    reach.reminders && findUsers(feeds, text),
     reach.teams && findTeams(feeds, text),
   ];
 }

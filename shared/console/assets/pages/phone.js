@@ -1,22 +1,16 @@
 /** @import { Push, Visit } from "../../types.js" */
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { empty, heading, note, theirs } from "../parts/basics.js";
+import { empty, heading } from "../parts/basics.js";
+import { notification } from "../parts/preview.js";
 import { region } from "../parts/region.js";
 import { clockWithSeconds } from "../time.js";
 import { PROVIDERS } from "../words/deliveries.js";
 
 /** @param {Push} push */
-function notification({ at, provider, token, title, body }) {
+function received({ at, provider, token, title, body }) {
   const time = h("time", { datetime: at, title: at }, clockWithSeconds(at));
-  const top = h("div", { class: "line" }, h("strong", {}, theirs(title)), time);
-  return h(
-    "li",
-    { class: "card" },
-    top,
-    h("p", {}, theirs(body)),
-    note(`${PROVIDERS[provider]} `, h("code", {}, token)),
-  );
+  return notification({ title, body }, time, [`${PROVIDERS[provider]} `, h("code", {}, token)]);
 }
 
 /** @param {Visit} visit */
@@ -26,7 +20,7 @@ export default function phone({ feeds }) {
   const inbox = region(
     feeds.add("the pushes", load, () => true),
     ({ items }) =>
-      items.length ? h("ol", {}, items.map(notification)) : empty("No pushes yet. A user's page can send a test push."),
+      items.length ? h("ol", {}, items.map(received)) : empty("No pushes yet. A user's page can send a test push."),
   );
   return [
     heading("Fake phone", "What the built-in push services have delivered since they started, to any device."),

@@ -1,23 +1,30 @@
-/** @import { Category, Delivery, Device, Listing, Reminder, Upcoming, User, Visit } from "../../types.js" */
+/** @import { Adherence, Delivery, Device, Listing, Reminder, Upcoming, User, Visit } from "../../types.js" */
 /** @import { Feed, Feeds } from "../feeds.js" */
 /** @import { Context } from "../parts/user-lists.js" */
-import { canBeId, change, get, getAll, messageOf, newId, path } from "../api.js";
+import { canBeId, change, get, getAll, messageOf, newId, path, withQuery } from "../api.js";
 import { button, fill, h } from "../dom.js";
 import { Signal } from "../feeds.js";
 import { action } from "../parts/action.js";
 import { banner, card, columns, empty, entries, facts, heading, note, theirs } from "../parts/basics.js";
+import { categoryChoice } from "../parts/fields.js";
 import { pagedList } from "../parts/paged.js";
 import { follow, live, region, unlessMissing } from "../parts/region.js";
 import { timeline } from "../parts/timeline.js";
-import { deliveryMoment, deviceEntry, reminderEntry, scheduledEntry, upcomingEntry } from "../parts/user-lists.js";
-import { now, usableZone, zoneName } from "../time.js";
+import {
+  adherenceList,
+  deliveryMoment,
+  deviceEntry,
+  reminderEntry,
+  scheduledEntry,
+  upcomingEntry,
+} from "../parts/user-lists.js";
+import { HOUR, now, usableZone, zoneName } from "../time.js";
 import { OVERDUE_MS } from "../words/deliveries.js";
 
 const SCHEDULED_SHOWN = 3;
 /** The page knows the stack's clock only this well. */
 const CLOCK_ERROR_MS = 5000;
-/** Built in, so it can be offered before the categories have come. */
-const TEST_CATEGORY = "custom";
+const ADHERENCE_DAYS = 30;
 
 /** @param {Delivery} delivery */
 const isAhead = ({ status, due_at }) =>
@@ -27,8 +34,12 @@ const isAhead = ({ status, due_at }) =>
 const isLeaving = ({ status, reason, due_at }) =>
   status === "pending" && !reason && Math.abs(now() - Date.parse(due_at)) < OVERDUE_MS;
 
-/** @param {User} user */
-function preferences({ time_zone, locale, paused, muted, quiet_hours: quiet, discreet, follow_device }) {
+/**
+ * @param {User} user
+ * @param {string[]} [tags]
+ */
+function preferences({ time_zone, locale, paused, muted, quiet_hours: quiet, discreet, follow_device }, tags) {
+  const tagLinks = tags?.map((tag) => [h("a", { href: withQuery("#/users", { tag }) }, tag), " "]);
   return facts({
     "Time zone": [zoneName(time_zone), follow_device && note("follows the device")],
     Language: locale,
@@ -36,6 +47,7 @@ function preferences({ time_zone, locale, paused, muted, quiet_hours: quiet, dis
     Muted: muted?.join(", ") || "Nothing",
     Paused: paused ? "Yes" : "No",
     "Lock screen": discreet && "Generic text",
+    Tags: tagLinks?.length === 0 ? "None" : tagLinks,
   });
 }
 
@@ -64,14 +76,7 @@ function warnings(user, devices) {
  * @param {() => unknown} onQueued
  */
 function testPush(feeds, base, onQueued) {
-  /** @type {Feed<Category[]>} */
-  const categories = feeds.add("the categories", () => getAll("/v1/categories"));
-  const choice = h("select", {}, h("option", {}, TEST_CATEGORY));
-  categories.listen(() => {
-    const listed = [...choice.options].map(({ value }) => value);
-    const fresh = categories.value?.filter(({ name }) => !listed.includes(name));
-    choice.append(...(fresh ?? []).map(({ name }) => h("option", {}, name)));
-  });
+  const choice = categoryChoice(feeds);
   // It changes only once a push is queued, so another try after a lost answer sends no second one.
   let attempt = newId();
   const send = async () => {
@@ -117,6 +122,11 @@ export default function user({ id, reach, feeds }) {
   const devices = feeds.add("the devices", () => getAll(`${base}/devices`));
   /** @type {Feed<Listing<Upcoming>>} */
   const upcoming = feeds.add("what is coming", () => get(`${base}/upcoming`, { limit: 5 }));
+  /** @type {Feed<{ tags: string[] }>} */
+  const tags = feeds.add("the tags", () => get(`${base}/tags`));
+  const since = () => new Date(now() - ADHERENCE_DAYS * 24 * HOUR).toISOString();
+  /** @type {Feed<Listing<Adherence>>} */
+  const adherence = feeds.add("the adherence", () => get(`${base}/adherence`, { from: since() }));
   const history = pagedList(feeds, {
     name: "the timeline",
     url: `${base}/deliveries`,
@@ -150,15 +160,27 @@ export default function user({ id, reach, feeds }) {
     );
   const content = [
     live([user, devices], () => warnings(user.value, devices.value)),
-    columns(card("Timeline", history.view(drawTimeline, { uses: [user, reminders] })), [
-      card(
-        "Devices",
-        region(devices, (all) => entries(all.map(deviceEntry), "No devices.")),
-      ),
-      card("Coming up", region(upcoming, drawComing, user, reminders, history.feed, showsAll)),
-      card("Preferences", region(user, preferences)),
-      card("Reminders", region(reminders, drawReminders)),
-    ]),
+    columns(
+      [
+        card(
+          `Doses in the last ${ADHERENCE_DAYS} days`,
+          region(adherence, ({ items }) => adherenceList(items, context()), reminders),
+        ),
+        card("Timeline", history.view(drawTimeline, { uses: [user, reminders] })),
+      ],
+      [
+        card(
+          "Devices",
+          region(devices, (all) => entries(all.map(deviceEntry), "No devices.")),
+        ),
+        card("Coming up", region(upcoming, drawComing, user, reminders, history.feed, showsAll)),
+        card(
+          "Preferences",
+          region(user, (user) => preferences(user, tags.value?.tags), tags),
+        ),
+        card("Reminders", region(reminders, drawReminders)),
+      ],
+    ),
   ];
 
   const push = reach.mayChange.reminders && testPush(feeds, base, () => [history.rewind(), feeds.hurry()]);

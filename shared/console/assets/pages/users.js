@@ -13,7 +13,6 @@ function preferences({ paused, muted, quiet_hours: quiet }) {
 
 /** @param {User[]} users */
 function rows(users) {
-  if (!users.length) return empty("No users yet. The first appears when an app registers a device.");
   return table(users, {
     User: ({ id }) => id && h("a", { href: path`#/users/${id}` }, theirs(id)),
     "Time zone": (user) => zoneName(user.time_zone),
@@ -22,10 +21,15 @@ function rows(users) {
 }
 
 /** @param {Visit} visit */
-export default function users({ feeds }) {
-  const list = pagedList(feeds, { name: "the users", url: "/v1/users", size: 25 });
+export default function users({ query, feeds }) {
+  const tag = query.get("tag");
+  const list = pagedList(feeds, { name: "the users", url: "/v1/users", size: 25, query: () => ({ tag }) });
+  const none = tag ? "No user has this tag." : "No users yet. The first appears when an app registers a device.";
   return [
-    heading("Users", "Open a user, or search for their whole id, to see what they were sent, what is coming, and why."),
-    card("All users", list.view(rows)),
+    heading("Users", "Open a user to see what they were sent, what is coming, and why."),
+    card(
+      tag ? `Tagged ${tag}` : "All users",
+      list.view((users) => (users.length ? rows(users) : empty(none))),
+    ),
   ];
 }

@@ -1,10 +1,12 @@
 // The entries of the lists on a user's page.
-/** @import { Delivery, Device, Reminder, Upcoming } from "../../types.js" */
+/** @import { Adherence, Delivery, Device, Reminder, Upcoming } from "../../types.js" */
+import { path } from "../api.js";
 import { h } from "../dom.js";
 import { clock, dayAndClock, relative, weekday } from "../time.js";
-import { advice, because, explain, INACTIVE, PROVIDERS, REACTIONS, STATUSES } from "../words/deliveries.js";
+import { advice, because, explain, INACTIVE, markOf, PROVIDERS, REACTIONS, STATUSES } from "../words/deliveries.js";
 import { describeSchedule } from "../words/schedule.js";
-import { theirs } from "./basics.js";
+import { counted, empty, note, theirs } from "./basics.js";
+import { shares } from "./shares.js";
 
 const PLATFORMS = { ios: "iOS", android: "Android" };
 
@@ -29,12 +31,14 @@ const when = (at, { zone }) => `${weekday(at, zone)} ${dayAndClock(at, zone)} ·
  * @param {Context} context
  */
 export function deliveryMoment(delivery, history, context) {
-  const { category, parent, attempts, devices, response, responded_at, wording_error } = delivery;
+  const { category, parent, attempts, devices, response, responded_at, taken_at, escalated_at, wording_error } =
+    delivery;
   const details = [
     category,
     parent && "a snooze or repeat",
     attempts > 1 && `${attempts} attempts`,
     response && responded_at && `${REACTIONS[response]} at ${clock(responded_at, context.zone)}`,
+    taken_at && taken_at !== responded_at && `taken ${dayAndClock(taken_at, context.zone)}`,
   ];
   const perDevice = devices.map(({ id, status, reason }) => [
     h("code", {}, id),
@@ -46,9 +50,10 @@ export function deliveryMoment(delivery, history, context) {
   return {
     at: delivery.due_at,
     name: titleOf(delivery.reminder, context),
-    mark: STATUSES[delivery.status],
+    mark: markOf(delivery),
     text: [explain(delivery, context.zone), " ", advice(delivery, history)],
     lines: [
+      escalated_at && `It had no answer, and was escalated to the caregivers at ${clock(escalated_at, context.zone)}.`,
       wording_error && `It had the generic text ${because(wording_error)}.`,
       ...(devicesDiffer ? perDevice : []),
       details.filter(Boolean).join(" · "),
@@ -111,7 +116,43 @@ export function deviceEntry({ id, active, reason, platform, provider, muted_chan
  * @param {Reminder} reminder
  * @param {Context} context
  */
-export function reminderEntry({ id, category, schedule, enabled }, context) {
+export function reminderEntry({ id, category, schedule, enabled, escalate }, context) {
   const mark = enabled === false && { ...STATUSES.skipped, label: "Off" };
-  return { name: titleOf(id, context), mark, lines: [`${describeSchedule(schedule)} · ${category}`] };
+  const caregivers = escalate?.to.map((user, index) => [
+    index > 0 && ", ",
+    h("a", { href: path`#/users/${user}` }, theirs(user)),
+  ]);
+  const escalation = escalate && [`After ${escalate.after_minutes} min without an answer, tells `, caregivers];
+  return {
+    name: titleOf(id, context),
+    mark,
+    lines: [`${describeSchedule(schedule, context.zone)} · ${category}`, escalation],
+  };
+}
+
+/**
+ * Reminders that have had no dose are left out.
+ * @param {Adherence[]} all
+ * @param {Context} context
+ */
+export function adherenceList(all, context) {
+  const rows = all
+    .filter(({ due, logged }) => due + logged > 0)
+    .map(({ reminder, due, done, skipped, unanswered, logged }) => {
+      const share = due > 0 && h("span", {}, done, " of ", due, " done");
+      const bar = shares([
+        { label: "Done", tone: "good", count: done },
+        { label: "Skipped", tone: "quiet", count: skipped },
+        { label: "No answer", tone: "warn", count: unanswered },
+      ]);
+      const top = h("div", { class: "line" }, h("strong", {}, titleOf(reminder, context)), share);
+      return h(
+        "li",
+        {},
+        top,
+        due > 0 && bar,
+        logged > 0 && note(`${counted(logged, "dose")} logged outside the schedule`),
+      );
+    });
+  return rows.length ? h("ul", { class: "adherence" }, rows) : empty("No reminder has been due.");
 }

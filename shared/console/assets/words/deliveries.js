@@ -14,6 +14,10 @@ export const STATUSES = {
   pending: { label: "Waiting", tone: "wait" },
 };
 
+/** A dose that the user logs is stored as a delivery that needed no push. */
+export const markOf = (/** @type {Delivery} */ { status, reason }) =>
+  reason === "logged" ? { ...STATUSES.success, label: "Logged" } : STATUSES[status];
+
 /** @type {Record<Provider, string>} */
 export const PROVIDERS = { expo: "Expo", apns: "APNs", fcm: "FCM" };
 
@@ -28,6 +32,8 @@ const REASONS = {
   snoozed: ["the user snoozed it"],
   superseded: ["a later dose had been marked done"],
   undone: ["of an answer that the user later took back"],
+  logged: ["the user logged it outside the schedule"],
+  cancelled: ["its broadcast was cancelled"],
   channel_muted: ["its channel was switched off in the phone's settings"],
   reminder_removed: ["the reminder was deleted, switched off or moved to another time"],
   shadow: ["of shadow mode, which records and does not push"],
@@ -112,7 +118,7 @@ export function explain({ status, reason, due_at, deferred_to, sent_at }, zone) 
       if (reason) return `Waiting${why}. It will be tried again.`;
       return now() - start < OVERDUE_MS ? "On its way." : `Not sent yet, ${duration(now() - start)} overdue.`;
     case "skipped":
-      return `Left out${why}.`;
+      return reason === "logged" ? "The user logged a dose outside the schedule." : `Left out${why}.`;
     case "is_missed":
       return `Never sent${why}.`;
     case "failed":

@@ -1,0 +1,116 @@
+/** @import { Broadcast, Child, NewBroadcast, Template, Visit } from "../../types.js" */
+/** @import { Feed, Feeds } from "../feeds.js" */
+import { change, get, getAll, newId, path } from "../api.js";
+import { fill, h } from "../dom.js";
+import { action } from "../parts/action.js";
+import { card, columns, counted, empty, heading, note } from "../parts/basics.js";
+import { categoryChoice, field, offer, variablesField } from "../parts/fields.js";
+import { lockScreen, notification, previewTemplate } from "../parts/preview.js";
+import { browserZone, dayAndClock } from "../time.js";
+
+/**
+ * The form, and a function that reads the request from it.
+ * @param {Feeds} feeds
+ */
+function broadcastForm(feeds) {
+  const audience = h(
+    "select",
+    {},
+    h("option", { value: "tag" }, "Users with a tag"),
+    h("option", { value: "all" }, "Everyone"),
+  );
+  const tag = h("input", { required: true, autocapitalize: "off", spellcheck: "false" });
+  const category = categoryChoice(feeds);
+  const template = h("select", {}, h("option", { value: "" }, "None: write the text here"));
+  /** @type {Feed<Template[]>} */
+  const templates = feeds.add("the templates", () => getAll("/v1/templates"));
+  templates.listen(() => offer(template, templates.value?.flatMap(({ id }) => id ?? []) ?? []));
+  const [title, body, url] = [h("input", {}), h("textarea", { rows: 3 }), h("input", { autocapitalize: "off" })];
+  const variables = variablesField();
+  const start = h("input", { type: "datetime-local" });
+
+  const [tagField, textFields] = [field("Tag", tag), [field("Title", title), field("Body", body)]];
+  const form = h(
+    "form",
+    { class: "fields" },
+    [field("Audience", audience), tagField, field("Category", category), field("Template", template)],
+    [
+      textFields,
+      variables.element,
+      field("Link (optional)", url),
+      field(`Start, in ${browserZone()} (optional)`, start),
+    ],
+  );
+  const showWhatApplies = () => {
+    tagField.hidden = tag.disabled = audience.value === "all";
+    for (const text of textFields) text.hidden = Boolean(template.value);
+    variables.element.hidden = !template.value;
+  };
+  form.addEventListener("input", showWhatApplies);
+  showWhatApplies();
+
+  /** @returns {NewBroadcast} */
+  const read = () => ({
+    audience: audience.value === "all" ? { all: true } : { tag: tag.value.trim() },
+    category: category.value,
+    ...(template.value
+      ? { template: template.value, vars: variables.read() }
+      : { title: title.value || undefined, body: body.value || undefined }),
+    url: url.value.trim() || undefined,
+    send_at: start.value ? new Date(start.value).toISOString() : undefined,
+  });
+  return { form, read };
+}
+
+/** @param {NewBroadcast} request */
+async function preview({ template, vars, title, body, category }) {
+  if (template) return previewTemplate(await get(path`/v1/templates/${template}`), vars ?? {});
+  return lockScreen(notification({ title: title ?? "", body: body ?? "" }, category));
+}
+
+/** @param {Visit} visit */
+export default function compose({ reach, feeds }) {
+  if (!reach.mayChange.reminders) return [heading("New broadcast"), empty("This key cannot send a broadcast.")];
+  const { form, read } = broadcastForm(feeds);
+  const reviewed = h("div", { class: "region" });
+  /** One key until a broadcast is made, so that another try after a lost answer makes no second one. */
+  let attempt = newId();
+  let edits = 0;
+  const forgetReview = () => {
+    edits += 1;
+    fill(reviewed, empty("Review the broadcast to see it, and how many it goes to."));
+  };
+  form.addEventListener("input", forgetReview);
+  forgetReview();
+
+  /** @type {(request: NewBroadcast, recipients: number) => Child} */
+  const sendAction = (request, recipients) =>
+    action(`Send to ${counted(recipients, "user")}`, async () => {
+      const when = request.send_at ? `on ${dayAndClock(request.send_at)}` : "now";
+      if (!confirm(`Send this to ${counted(recipients, "user")} ${when}? What has left cannot be called back.`))
+        return "";
+      /** @type {Broadcast} */
+      const { id } = await change("POST", "/v1/broadcasts", request, { "idempotency-key": attempt });
+      attempt = newId();
+      forgetReview();
+      location.hash = path`#/broadcasts/${id}`;
+      return "";
+    });
+
+  const review = async () => {
+    if (!form.reportValidity()) return "";
+    const [request, editsBefore] = [read(), edits];
+    /** @type {{ recipients: number }} */
+    const { recipients } = await change("POST", "/v1/broadcasts", { ...request, dry_run: true });
+    const shown = await preview(request);
+    if (edits !== editsBefore) return "It was edited meanwhile. Review it again.";
+    const caveat = note("The count includes users who have no device, or have muted the category.");
+    fill(reviewed, shown, caveat, sendAction(request, recipients));
+    return `It goes to ${counted(recipients, "user")}. Nothing is sent yet.`;
+  };
+  form.append(action("Review", review, { isPrimary: false }));
+  return [
+    heading("New broadcast", "Each user gets it once, by their own wishes and language."),
+    columns(card("Message", form), card("Preview", reviewed)),
+  ];
+}
