@@ -21,11 +21,11 @@ pub const PAGES: [(&str, Option<&str>); 15] = [
     ("broadcasts", Some("broadcasts")),
     ("compose", Some("compose")),
     ("templates", Some("templates")),
-    ("template", Some("templates/{id}")),
     ("teams", Some("teams")),
     ("team", Some("teams/{team}")),
     ("policy", Some("policy")),
     ("changes", Some("changes")),
+    ("endpoints", Some("endpoints")),
     ("find", Some("find?q=team")),
     ("phone", Some("phone")),
 ];

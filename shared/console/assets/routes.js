@@ -41,6 +41,12 @@ const SECTIONS = [
   },
   { name: "policy", label: "Policy", needs: "teams", list: () => import("./pages/policy.js") },
   { name: "changes", label: "Changes", needs: "teams", list: () => import("./pages/changes.js") },
+  {
+    name: "endpoints",
+    label: "Endpoints",
+    list: () => import("./pages/endpoints.js"),
+    one: () => import("./pages/endpoint.js"),
+  },
   { name: "phone", label: "Fake phone", needs: "phone", list: () => import("./pages/phone.js") },
   { name: "find", label: "Search", list: () => import("./pages/find.js") },
 ];

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readdir } from "node:fs/promises";
 import { after, test } from "node:test";
 import { addTeams, addUsers, AINO, DEVICELESS, MISSED, START } from "./examples.js";
+import { serve } from "./loopback.js";
 import { startStack } from "./stack.js";
 import { accessibilityFaults, button, card, MARKUP, open, passTime, sees, tile, visit } from "./visit.js";
 
@@ -11,11 +12,12 @@ await addUsers(stack, MARKUP);
 const team = await addTeams(stack, MARKUP);
 const later = { audience: { tag: "pilot" }, category: "custom", title: MARKUP, send_at: "2027-04-01T09:00:00Z" };
 const broadcast = (await stack.call("POST", "/v1/broadcasts", later)).id;
+await stack.call("PUT", "/v1/endpoints/backend", { url: await serve((_, response) => response.end()), events: ["*"] });
 const ainosPage = `/users/${encodeURIComponent(AINO)}`;
 const ROUTES = [
   ...["/overview", "/users", ainosPage, "/deliveries", "/phone", "/find?q=e"],
   ...["/broadcasts", `/broadcasts/${broadcast}`, "/compose", "/templates", "/templates/recall"],
-  ...["/teams", `/teams/${team}`, "/policy", "/changes"],
+  ...["/teams", `/teams/${team}`, "/policy", "/changes", "/endpoints", "/endpoints/backend"],
 ];
 
 test("every file is served without a key, under a policy that allows only the origin", async () => {
@@ -68,7 +70,7 @@ test("whatever an address names that does not exist, or cannot, says so", async 
     await open(page, `/teams/${id}`);
     await card(page, "No such team").waitFor();
   }
-  for (const kind of ["broadcast", "template"]) {
+  for (const kind of ["broadcast", "template", "endpoint"]) {
     for (const id of ["nothing", ".."]) {
       await open(page, `/${kind}s/${id}`);
       await card(page, `No such ${kind}`).waitFor();
@@ -235,7 +237,7 @@ test("a read key sees every page, and no button that changes something", async (
   };
   const reading = ["Show more", "Sign out"];
   const changing = ["Hold sending", "Release sending", "Send a test push", "Sync all teams", "Sync this team"];
-  changing.push("Cancel the broadcast", "Review", "Preview");
+  changing.push("Cancel the broadcast", "Review", "Preview", "Send a test event", "Replay the failures");
   assert.deepEqual(await buttonsOf(stack.readOnlyLink), reading);
   assert.deepEqual(await buttonsOf(stack.link), [...reading, ...changing].sort());
 });
@@ -246,14 +248,17 @@ for (const { half, absent, links } of [
     absent: /\/v1\/teams|\/dev\//,
     links: ["Overview", "Users", "Not delivered", "Broadcasts", "Templates"],
   },
-  { half: "Teams", absent: /\/v1\/(?!teams)|\/dev\//, links: ["Teams", "Policy", "Changes"] },
+  { half: "Teams", absent: /\/v1\/(?!teams|endpoints)|\/dev\//, links: ["Teams", "Policy", "Changes"] },
 ]) {
   test(`where only the ${half} half answers, the console has only its pages`, async (t) => {
     const page = await visit(t, `${stack.origin}/console`);
     await page.route(absent, (route) => route.fulfill({ status: 404, json: { message: "Not Found" } }));
     await page.keyboard.type(`${stack.key}\n`);
     await page.locator("table").first().waitFor();
-    assert.deepEqual(await page.getByRole("navigation", { name: "Pages" }).getByRole("link").allInnerTexts(), links);
+    assert.deepEqual(await page.getByRole("navigation", { name: "Pages" }).getByRole("link").allInnerTexts(), [
+      ...links,
+      "Endpoints",
+    ]);
     assert.equal(await page.getByRole("alert").count(), 0);
   });
 }

@@ -1,11 +1,12 @@
-/** @import { Backlog, Child, Counts, Health, Label, Sending, Stats, Tenant, Visit } from "../../types.js" */
+/** @import { Backlog, Child, Counts, Endpoint, Health, Label, Sending, Stats, Tenant, Visit } from "../../types.js" */
 /** @import { Feed } from "../feeds.js" */
 /** @import { Waiting } from "../parts/counts.js" */
-import { get, withQuery } from "../api.js";
+import { get, getAll, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { badge, banner, card, columns, counted, empty, filter, heading, note, table } from "../parts/basics.js";
 import { chart } from "../parts/chart.js";
 import { atLeast, loadStats, loadWaiting } from "../parts/counts.js";
+import { endpointLink, failingNotice } from "../parts/endpoints.js";
 import { teamsNotices } from "../parts/notices.js";
 import { backlogFacts, backlogNotices, healthNotices, providerEntries, waitingNotices } from "../parts/pipeline.js";
 import { live, region } from "../parts/region.js";
@@ -130,6 +131,8 @@ export default function overview({ query, reach, feeds }) {
   const backlog = feeds.add("the queues", () => get("/v1/queues"));
   /** @type {Feed<Sending>} */
   const sending = feeds.add("the sending mode", () => get("/v1/sending"));
+  /** @type {Feed<Endpoint[]>} */
+  const endpoints = feeds.add("the endpoints", () => getAll("/v1/endpoints"));
   /** @type {Feed<Tenant> | false} */
   const tenant = reach.teams && feeds.add("the state of the Teams half", () => get("/v1/teams/status"));
 
@@ -148,6 +151,7 @@ export default function overview({ query, reach, feeds }) {
     notices(backlog, backlogNotices),
     notices(waiting, (waiting) => waitingNotices(waiting, period.value)),
     notices(sending, (sending) => sendingNotices(sending, release)),
+    notices(endpoints, (all) => all.map((one) => failingNotice(one, endpointLink(one.id, "See its failures")))),
     tenant && notices(tenant, teamsState),
     live([counts, waiting], () => tiles(period.value, counts.value?.stats.total, waiting.value)),
     region(counts, (counts) => history(counts, waiting.value), waiting),
