@@ -1,7 +1,7 @@
 import { useCallback, useEffect, useState } from "react";
 import { Button, Linking, Text, View } from "react-native";
 
-import { type components, createTasan, type Session, type Status } from "../src";
+import { type Adherence, type components, createTasan, type Inbox, type Session, type Status } from "../src";
 
 const tasan = createTasan({
   url: "https://reminders.example.com",
@@ -11,15 +11,25 @@ const tasan = createTasan({
 export function RemindersScreen({ session, onSignedOut }: { session: Session; onSignedOut: () => void }) {
   const [status, setStatus] = useState<Status>();
   const [upcoming, setUpcoming] = useState<components["schemas"]["Listing_Upcoming"]["items"]>([]);
+  const [unread, setUnread] = useState<Inbox["items"]>([]);
+  const [adherence, setAdherence] = useState<Adherence[]>([]);
   const [problem, setProblem] = useState<string>();
   const { user } = session;
 
-  /** Does something, and then shows what is coming. */
+  /** Does something, and then shows what was sent, what is coming and how it has gone. */
   const act = useCallback(
     (action: Promise<unknown>) => {
       action
-        .then(() => tasan.api.GET("/v1/users/{user}/upcoming", { params: { path: { user }, query: { limit: 5 } } }))
-        .then(({ data }) => {
+        .then(() =>
+          Promise.all([
+            tasan.api.GET("/v1/users/{user}/upcoming", { params: { path: { user }, query: { limit: 5 } } }),
+            tasan.inbox({ unread: true }),
+            tasan.adherence(),
+          ]),
+        )
+        .then(([{ data }, inbox, doses]) => {
+          setUnread(inbox.items);
+          setAdherence(doses);
           setUpcoming(data?.items ?? []);
           setProblem(undefined);
         })
@@ -44,14 +54,33 @@ export function RemindersScreen({ session, onSignedOut }: { session: Session; on
     <View>
       {status === "denied" && <Button title="Allow notifications" onPress={() => void Linking.openSettings()} />}
       {problem && <Text accessibilityRole="alert">{problem}</Text>}
+      {unread.map(({ delivery, title }) => (
+        <Button
+          key={delivery}
+          title={`Done: ${title}`}
+          onPress={() => {
+            act(tasan.done(delivery));
+          }}
+        />
+      ))}
+      {adherence.map(({ reminder, done, due }) => (
+        <View key={reminder}>
+          <Text>{`${reminder}: ${String(done)} of ${String(due)} taken`}</Text>
+          <Button
+            title="Log an extra dose"
+            onPress={() => {
+              act(tasan.log(reminder));
+            }}
+          />
+        </View>
+      ))}
       {upcoming.map(({ delivery, reminder, local, suppressed_by }) => (
         <View key={delivery}>
           <Text>{`${reminder}, ${local}`}</Text>
           <Button
-            title="Taken"
-            disabled={Boolean(suppressed_by)}
+            title={suppressed_by === "already_done" ? "Undo" : "Taken"}
             onPress={() => {
-              act(tasan.done(delivery));
+              act(suppressed_by === "already_done" ? tasan.undo(delivery) : tasan.done(delivery));
             }}
           />
         </View>

@@ -10,6 +10,11 @@ export function snoozeAnswer(delivery: string, minutes: number): Answer {
   return { delivery, action: "snooze", until: Date.now() + minutes * MINUTE_MS };
 }
 
+export function doneAnswer(delivery: string, takenAt = new Date()): Answer {
+  if (!(takenAt.getTime() <= Date.now())) throw new RangeError("takenAt must be a time that is not in the future");
+  return { delivery, action: "done", at: takenAt.getTime() };
+}
+
 /** An undo takes back only a done or a skip, and must reach the server before the answer that follows it. */
 function replaces(answer: Answer, earlier: Answer): boolean {
   if (answer.delivery !== earlier.delivery) return false;
@@ -46,6 +51,15 @@ async function send(api: Api, user: string, answer: Answer): Promise<void> {
   if (answer.action === "snooze") {
     const minutes = Math.max(1, Math.round((answer.until - Date.now()) / MINUTE_MS));
     await api.POST("/v1/users/{user}/deliveries/{id}/snooze", { params, body: { minutes } });
+  } else if (answer.action === "done") {
+    const done = (body: { at?: string }) => api.POST("/v1/users/{user}/deliveries/{id}/done", { params, body });
+    // The server's clock is the better one for an answer that did not wait, and when the phone's is refused.
+    if (answer.at === undefined || Date.now() - answer.at < MINUTE_MS) await done({});
+    else
+      await done({ at: new Date(answer.at).toISOString() }).catch((error: unknown) => {
+        if (isFinal(error) && error.status === 400) return done({});
+        throw error;
+      });
   } else if (answer.action === "undo") {
     await api.DELETE("/v1/users/{user}/deliveries/{id}/response", { params });
   } else {

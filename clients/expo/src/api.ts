@@ -47,6 +47,12 @@ export function connect(baseUrl: string, getToken?: Session["getToken"]): Api {
   return api;
 }
 
+/** A refusal has thrown by now, so only a broken answer has no body. */
+export function bodyOf<T>({ data }: { data?: T }): T {
+  if (data === undefined) throw new Error("tasan's answer had no body");
+  return data;
+}
+
 /** A URL or a gateway would read these as part of the path's structure, and the request would reach another route. */
 function checkIds(ids: Record<string, unknown>): void {
   for (const [name, id] of Object.entries(ids)) {

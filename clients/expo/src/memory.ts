@@ -10,7 +10,9 @@ const TAPS_KEPT = 20;
 const ACCESS = { keychainAccessible: SecureStore.AFTER_FIRST_UNLOCK_THIS_DEVICE_ONLY };
 
 export type Answer =
-  | { delivery: string; action: "done" | "skip" | "opened" | "undo" }
+  | { delivery: string; action: "skip" | "opened" | "undo" }
+  /** `at` is when it was taken, in epoch milliseconds. */
+  | { delivery: string; action: "done"; at?: number }
   /** `until` is in epoch milliseconds, so that time spent offline counts. */
   | { delivery: string; action: "snooze"; until: number };
 

@@ -38,6 +38,23 @@ export interface paths {
         patch: operations["patch_user"];
         trace?: never;
     };
+    "/v1/users/{user}/adherence": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Count each reminder's doses by their answers. */
+        get: operations["get_adherence"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/users/{user}/deliveries": {
         parameters: {
             query?: never;
@@ -209,6 +226,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/users/{user}/inbox": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what a user has been sent, newest first. A reminder's items have its present wording. */
+        get: operations["list_inbox"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/users/{user}/notifications": {
         parameters: {
             query?: never;
@@ -263,6 +297,41 @@ export interface paths {
         patch: operations["patch_reminder"];
         trace?: never;
     };
+    "/v1/users/{user}/reminders/{id}/log": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Log a dose that was taken outside the schedule. Undoing the response of the delivery that it gives removes it. */
+        post: operations["log_dose"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/users/{user}/tags": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a user's tags. For server keys only. */
+        get: operations["get_tags"];
+        /** Replace a user's tags. For server keys only. */
+        put: operations["put_tags"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/users/{user}/upcoming": {
         parameters: {
             query?: never;
@@ -301,6 +370,11 @@ export interface components {
             devices: components["schemas"]["DeviceResult"][];
             /** Format: date-time */
             due_at: string;
+            /**
+             * Format: date-time
+             * @description When its caregivers were told.
+             */
+            escalated_at?: string | null;
             id: components["schemas"]["DeliveryId"];
             parent?: components["schemas"]["DeliveryId"] | null;
             reason: components["schemas"]["Reason"] | null;
@@ -312,6 +386,11 @@ export interface components {
             sent_at: string | null;
             snoozed_to?: components["schemas"]["DeliveryId"] | null;
             status: components["schemas"]["DeliveryStatus"];
+            /**
+             * Format: date-time
+             * @description When the dose was taken: as the user said, or else when they answered "done".
+             */
+            taken_at?: string | null;
             user: components["schemas"]["UserId"];
             wording_error?: components["schemas"]["Reason"] | null;
         };
@@ -344,6 +423,11 @@ export interface components {
             doubts?: number;
             id: components["schemas"]["DeviceId"];
             reason?: components["schemas"]["Reason"] | null;
+            /**
+             * Format: date-time
+             * @description After a refusal, its next try is not before this.
+             */
+            retry_at?: string | null;
             status: components["schemas"]["DeliveryStatus"];
             /** @description The provider refused this device alone. If the push ends `failed`, that counts towards retiring it. */
             strike?: boolean;
@@ -370,16 +454,46 @@ export interface components {
          * @enum {string}
          */
         Environment: "production" | "sandbox";
+        /** @description Who is told if a dose has no `done` or `skip` after a while. Only a server key sees or sets it. */
+        Escalation: {
+            /** Format: int32 */
+            after_minutes: number;
+            body?: string | null;
+            template?: components["schemas"]["Name"] | null;
+            title?: string | null;
+            to: components["schemas"]["UserId"][];
+            /** @description For the template, beside the reminder's own. */
+            vars?: {
+                [key: string]: unknown;
+            };
+        };
         /**
          * @description Why a device gets no pushes.
          * @enum {string}
          */
         Inactive: "logged_out" | "replaced" | "DeviceNotRegistered" | "repeated_failures";
+        Intake: {
+            at?: components["schemas"]["Moment"] | null;
+        };
         /**
          * @description Where a push carries its data: where expo-notifications reads it, or where native apps do.
          * @enum {string}
          */
         Layout: "expo" | "plain";
+        Listing_Adherence: {
+            items: {
+                done: number;
+                /** @description The sum of `done`, `skipped` and `unanswered`. */
+                due: number;
+                /** @description Doses outside the schedule. */
+                logged: number;
+                reminder: components["schemas"]["Name"];
+                skipped: number;
+                unanswered: number;
+            }[];
+            /** @description The `cursor` of the next page, or null on the last. */
+            next: string | null;
+        };
         Listing_Delivery: {
             items: {
                 /** Format: int32 */
@@ -390,6 +504,11 @@ export interface components {
                 devices: components["schemas"]["DeviceResult"][];
                 /** Format: date-time */
                 due_at: string;
+                /**
+                 * Format: date-time
+                 * @description When its caregivers were told.
+                 */
+                escalated_at?: string | null;
                 id: components["schemas"]["DeliveryId"];
                 parent?: components["schemas"]["DeliveryId"] | null;
                 reason: components["schemas"]["Reason"] | null;
@@ -401,6 +520,11 @@ export interface components {
                 sent_at: string | null;
                 snoozed_to?: components["schemas"]["DeliveryId"] | null;
                 status: components["schemas"]["DeliveryStatus"];
+                /**
+                 * Format: date-time
+                 * @description When the dose was taken: as the user said, or else when they answered "done".
+                 */
+                taken_at?: string | null;
                 user: components["schemas"]["UserId"];
                 wording_error?: components["schemas"]["Reason"] | null;
             }[];
@@ -428,6 +552,23 @@ export interface components {
             /** @description The `cursor` of the next page, or null on the last. */
             next: string | null;
         };
+        Listing_InboxItem: {
+            items: {
+                body: string;
+                category: components["schemas"]["Name"];
+                data: {
+                    [key: string]: unknown;
+                };
+                delivery: components["schemas"]["DeliveryId"];
+                /** Format: date-time */
+                due_at: string;
+                read: boolean;
+                title: string;
+                url: string | null;
+            }[];
+            /** @description The `cursor` of the next page, or null on the last. */
+            next: string | null;
+        };
         Listing_Reminder: {
             items: {
                 body?: string | null;
@@ -436,6 +577,7 @@ export interface components {
                     [key: string]: unknown;
                 };
                 enabled?: boolean;
+                escalate?: components["schemas"]["Escalation"] | null;
                 readonly id?: components["schemas"]["Name"] | null;
                 repeat?: components["schemas"]["Repeat"] | null;
                 schedule: components["schemas"]["Schedule"];
@@ -532,7 +674,7 @@ export interface components {
          * @description Why a delivery, or one device's part of it, has its status. Expo's own codes keep Expo's spelling.
          * @enum {string}
          */
-        Reason: "muted" | "paused" | "quiet_hours" | "daily_cap" | "already_done" | "skipped_by_user" | "snoozed" | "superseded" | "undone" | "channel_muted" | "reminder_removed" | "shadow" | "hold" | "too_late" | "no_active_device" | "template_missing" | "template_variable_missing" | "template_failed" | "provider_unavailable" | "rate_limited" | "credentials_refused" | "invalid_message" | "no_clear_answer" | "interrupted" | "restored" | "bad_token" | "wrong_app" | "other_provider_error" | "DeviceNotRegistered" | "MessageRateExceeded" | "MessageTooBig" | "InvalidCredentials" | "MismatchSenderId" | "DeveloperError" | "ExpoError" | "ProviderError";
+        Reason: "muted" | "paused" | "quiet_hours" | "daily_cap" | "already_done" | "skipped_by_user" | "snoozed" | "superseded" | "undone" | "logged" | "cancelled" | "channel_muted" | "reminder_removed" | "shadow" | "hold" | "too_late" | "no_active_device" | "template_missing" | "template_variable_missing" | "template_failed" | "provider_unavailable" | "rate_limited" | "credentials_refused" | "invalid_message" | "no_clear_answer" | "interrupted" | "restored" | "bad_token" | "wrong_app" | "other_provider_error" | "DeviceNotRegistered" | "MessageRateExceeded" | "MessageTooBig" | "InvalidCredentials" | "MismatchSenderId" | "DeveloperError" | "ExpoError" | "ProviderError";
         Registration: components["schemas"]["Device"] & {
             /** @description Ends this one registration at `POST /v1/revoke`. */
             revoke_token: string;
@@ -547,6 +689,7 @@ export interface components {
                 [key: string]: unknown;
             };
             enabled?: boolean;
+            escalate?: components["schemas"]["Escalation"] | null;
             readonly id?: components["schemas"]["Name"] | null;
             repeat?: components["schemas"]["Repeat"] | null;
             schedule: components["schemas"]["Schedule"];
@@ -574,9 +717,17 @@ export interface components {
         };
         /**
          * @description When a reminder is due, in local time. Give `times`, or `every_minutes` with `between`, or `at`. The other
-         *     fields choose days, and a day must pass all of them.
+         *     fields choose days, and a day must pass all of them. Or leave the wall clock, with `interval_minutes`,
+         *     `after_done_minutes` or `as_needed`.
          */
         Schedule: {
+            /**
+             * Format: int64
+             * @description This long after the last dose was taken or, if it was not, after it was due. Starts at `first_at`.
+             */
+            after_done_minutes?: number | null;
+            /** @description Never due: doses are only logged. Goes with no other field. */
+            as_needed?: boolean | null;
             /**
              * @description Once, at this local time. Goes with no other field but `time_zone`.
              * @example 2027-03-01T14:30
@@ -584,6 +735,11 @@ export interface components {
             at?: string | null;
             /** @description The first and last time for `every_minutes`, both included. May cross midnight. */
             between?: components["schemas"]["LocalTime"][] | null;
+            /**
+             * Format: int64
+             * @description How many doses `interval_minutes` gives.
+             */
+            count?: number | null;
             cycle?: components["schemas"]["Cycle"] | null;
             /** @description Only on these weekdays. */
             days?: components["schemas"]["Weekday"][] | null;
@@ -604,6 +760,13 @@ export interface components {
             every_minutes?: number | null;
             /** @description Local dates to leave out. */
             except?: string[] | null;
+            /** Format: date-time */
+            first_at?: string | null;
+            /**
+             * Format: int64
+             * @description Evenly spaced in real time from `first_at`, whatever the zone does.
+             */
+            interval_minutes?: number | null;
             /** @description Days of the month. -1 is the last; a day that a month lacks falls on its last day. */
             month_days?: number[] | null;
             month_weekday?: components["schemas"]["MonthWeekday"] | null;
@@ -619,6 +782,9 @@ export interface components {
         Snooze: {
             /** Format: int32 */
             minutes: number;
+        };
+        Tags: {
+            tags: components["schemas"]["Name"][];
         };
         User: {
             discreet?: boolean;
@@ -807,6 +973,41 @@ export interface operations {
             };
         };
     };
+    get_adherence: {
+        parameters: {
+            query?: {
+                /** @description Defaults to 30 days before `to`. History goes back 90 days. */
+                from?: components["schemas"]["Moment"];
+                /** @description Not included. Without it, everything that has been due so far is. */
+                to?: components["schemas"]["Moment"];
+            };
+            header?: never;
+            path: {
+                user: components["schemas"]["UserId"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Listing_Adherence"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_deliveries: {
         parameters: {
             query?: {
@@ -881,7 +1082,11 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Intake"] | null;
+            };
+        };
         responses: {
             200: {
                 headers: {
@@ -1159,6 +1364,41 @@ export interface operations {
             };
         };
     };
+    list_inbox: {
+        parameters: {
+            query?: {
+                /** @description Only what has no response yet. */
+                unread?: boolean;
+                limit?: number;
+                cursor?: string;
+            };
+            header?: never;
+            path: {
+                user: components["schemas"]["UserId"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Listing_InboxItem"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     send_notification: {
         parameters: {
             query?: never;
@@ -1348,6 +1588,105 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Reminder"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    log_dose: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                user: components["schemas"]["UserId"];
+                id: components["schemas"]["Name"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Intake"] | null;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Delivery"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_tags: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                user: components["schemas"]["UserId"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Tags"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    put_tags: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                user: components["schemas"]["UserId"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Tags"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Tags"];
                 };
             };
             /** @description A problem */

@@ -1,13 +1,14 @@
 import * as Notifications from "expo-notifications";
 import { AppState, Linking } from "react-native";
 
-import { sendAnswers, snoozeAnswer, withAnswer } from "./answers";
-import { type Api, connect, type Session } from "./api";
+import { doneAnswer, sendAnswers, snoozeAnswer, withAnswer } from "./answers";
+import { type Api, bodyOf, connect, type Session } from "./api";
 import { type Answer, Memory } from "./memory";
 import { Permission } from "./permission";
 import * as presentation from "./presentation";
 import { PushToken } from "./push-token";
 import { Registration } from "./registration";
+import type { components } from "./schema";
 import { type Tap, watchTaps } from "./taps";
 import { Worker } from "./worker";
 
@@ -35,6 +36,9 @@ export interface Options {
 
 /** `pending` means that something failed, such as the network, and will be tried again. */
 export type Status = "registered" | "denied" | "signed-out" | "pending";
+
+export type Adherence = components["schemas"]["Listing_Adherence"]["items"][number];
+export type Inbox = components["schemas"]["Listing_InboxItem"];
 
 /** Call once, as the app loads. It starts listening, and finishes a sign-out that was made offline. */
 export function createTasan(options: Options): Tasan {
@@ -110,8 +114,9 @@ export class Tasan {
     return status;
   }
 
-  done(delivery: string): Promise<void> {
-    return this.answer({ delivery, action: "done" });
+  /** `takenAt` defaults to this moment, also if the answer then waits offline. */
+  async done(delivery: string, takenAt?: Date): Promise<void> {
+    await this.answer(doneAnswer(delivery, takenAt));
   }
 
   skip(delivery: string): Promise<void> {
@@ -125,6 +130,26 @@ export class Tasan {
   /** Takes back a `done` or a `skip`. A reminder that is still ahead is then sent. */
   undo(delivery: string): Promise<void> {
     return this.answer({ delivery, action: "undo" });
+  }
+
+  /** Logs a dose outside the schedule, and needs the network. `undo` with the returned id removes it. */
+  async log(reminder: string, takenAt?: Date): Promise<string> {
+    const params = { path: { user: this.requireSession().user, id: reminder } };
+    const body = { at: takenAt?.toISOString() };
+    return bodyOf(await this.api.POST("/v1/users/{user}/reminders/{id}/log", { params, body })).id;
+  }
+
+  /** Each reminder's doses by their answers, by default over the last 30 days. */
+  async adherence({ from, to }: { from?: Date; to?: Date } = {}): Promise<Adherence[]> {
+    const query = { from: from?.toISOString(), to: to?.toISOString() };
+    const params = { path: { user: this.requireSession().user }, query };
+    return bodyOf(await this.api.GET("/v1/users/{user}/adherence", { params })).items;
+  }
+
+  /** What the user was sent, newest first, with its text. A phone that was offline has shown only one of them. */
+  async inbox(query: { unread?: boolean; limit?: number; cursor?: string } = {}): Promise<Inbox> {
+    const params = { path: { user: this.requireSession().user }, query };
+    return bodyOf(await this.api.GET("/v1/users/{user}/inbox", { params }));
   }
 
   /** Removes the listeners and stops retrying. Unfinished work stays stored. */
@@ -195,7 +220,8 @@ export class Tasan {
 
   private readonly onTap = ({ delivery, action, url }: Tap): void => {
     if (!this.memory.state.signedIn) return;
-    this.remember(action === "snooze" ? this.snoozeAnswer(delivery) : { delivery, action });
+    if (action === "done") this.remember(doneAnswer(delivery));
+    else this.remember(action === "snooze" ? this.snoozeAnswer(delivery) : { delivery, action });
     this.answering.wake();
     if (action !== "opened" || !url) return;
     if (this.session) this.open(url);
