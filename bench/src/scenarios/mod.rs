@@ -105,6 +105,7 @@ impl Bench {
 async fn seed(bench: &Bench) -> Result<()> {
     population::at_the_limits(bench, bench.users_at_the_limits()).await?;
     population::direct(bench, bench.large_burst()).await?;
+    population::without_phones(bench, bench.small_burst()).await?;
     for users in [FEW_USERS, bench.small_burst(), bench.large_burst(), bench.most_users()] {
         population::of(bench, users).await?;
     }

@@ -22,8 +22,8 @@ pub fn team_of(user: usize) -> String {
     team_id(user % 10)
 }
 
-/// `round` makes each write a change. `{probe}`, and the bodies of `POST /v1/revoke` and `PUT /v1/endpoints/{id}`, are
-/// left for the caller to fill.
+/// `round` makes each write a change. `{probe}`, a broadcast's id, and the bodies of `POST /v1/revoke` and
+/// `PUT /v1/endpoints/{id}` are left for the caller to fill.
 pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_state: &str) -> Vec<Request> {
     let spare = UNUSED + 1000 + 100 * (user % 10) + round;
     let values = [
@@ -33,7 +33,7 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
         ("deliveries/{id}", format!("deliveries/{delivery}")),
         ("endpoints/{id}", "endpoints/backend".into()),
         ("templates/{id}", "templates/greeting".into()),
-        ("{name}", "meal".into()),
+        ("{name}", "spare".into()),
         ("{team}", team_of(user)),
         ("{text}", "hello".into()),
         ("{version}", "1".into()),
@@ -68,6 +68,16 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
         ("POST /v1/users/{user}/deliveries/{id}/snooze", json!({"minutes": 30})),
         ("POST /v1/users/{user}/deliveries/{id}/skip", none()),
         ("POST /v1/users/{user}/deliveries/{id}/done", none()),
+        ("DELETE /v1/users/{user}/deliveries/{id}/response", none()),
+        ("POST /v1/users/{user}/reminders/{id}/log", none()),
+        ("GET /v1/users/{user}/adherence?{period}", none()),
+        ("GET /v1/users/{user}/inbox", none()),
+        ("PUT /v1/users/{user}/tags", json!({"tags": ["insulin", format!("round-{round}")]})),
+        ("GET /v1/users/{user}/tags", none()),
+        ("POST /v1/broadcasts", json!({"audience": {"tag": "insulin"}, "category": "custom", "title": "Hello"})),
+        ("GET /v1/broadcasts", none()),
+        ("GET /v1/broadcasts/{id}", none()),
+        ("POST /v1/broadcasts/{id}/cancel", none()),
         ("POST /v1/users/{user}/export", none()),
         ("POST /v1/import", json!({"rows": [population::row(user, "09:00")]})),
         ("POST /v1/export", none()),
@@ -90,9 +100,12 @@ pub fn requests(user: usize, round: usize, delivery: &str, period: &str, client_
         ("PUT /v1/categories/{name}", json!({"max_late_minutes": 61 + round})),
         ("GET /v1/categories/{name}", none()),
         ("GET /v1/categories", none()),
+        ("DELETE /v1/categories/{name}", none()),
         ("PUT /v1/templates/{id}", template),
         ("GET /v1/templates/{id}", none()),
         ("GET /v1/templates", none()),
+        ("POST /v1/templates/{id}/preview", json!({"locale": "en"})),
+        ("DELETE /v1/templates/{id}", none()),
         ("PUT /v1/sending", json!({"mode": "live"})),
         ("GET /v1/sending", none()),
         ("PUT /v1/endpoints/{id}", none()),

@@ -51,15 +51,17 @@ pub(super) fn capacity_units(used: &Totals) -> f64 {
 struct Timings {
     samples: BTreeMap<String, (Vec<f64>, f64)>,
     scans: f64,
+    /// Why, by name. One failure does not end the survey.
+    failures: BTreeMap<String, String>,
 }
 
 impl Timings {
-    async fn time<T>(&mut self, site: &Site, name: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn time<T>(&mut self, site: &Site, name: &str, work: impl Future<Output = Result<T>>) -> Option<T> {
         site.stack.usage.take();
         let started = Instant::now();
-        let outcome = work.await.with_context(|| name.to_owned())?;
+        let outcome = work.await.map_err(|error| self.failures.insert(name.into(), format!("{error:#}"))).ok()?;
         self.record(site, name, millis(started.elapsed()));
-        Ok(outcome)
+        Some(outcome)
     }
 
     /// With what the stack has used since its usage was last taken.
@@ -72,7 +74,7 @@ impl Timings {
     }
 
     fn cell(&self, name: &str) -> String {
-        let (times, units) = &self.samples[name];
+        let Some((times, units)) = self.samples.get(name) else { return "failed".into() };
         format!("{:.1} ({})", percentile(times, 50), figure(units.ceil()))
     }
 }
@@ -122,7 +124,7 @@ async fn time_everything(bench: &Bench, site: &Site, subject: Subject) -> Result
     browser.close().await?;
     let backend = Server::beside(axum::Router::new().fallback(async || ()))?;
     for round in 0..ROUNDS {
-        let (mut revocation, mut probe) = (Value::Null, String::new());
+        let (mut revocation, mut probe, mut broadcast) = (Value::Null, String::new(), String::new());
         let delivery = past_delivery(0, round)?.0;
         for Request { route, method, path, body } in
             requests(user, round, delivery.as_str(), &period, &site.stack.client_state)
@@ -134,8 +136,11 @@ async fn time_everything(bench: &Bench, site: &Site, subject: Subject) -> Result
                 site.call_raw(Method::PUT, &path, &body).await?;
                 body["url"] = format!("{}/events", backend.url).into();
             }
-            let path = path.replace("{probe}", &probe);
-            let reply = timings.time(site, &route, site.call_raw(method, &path, &body)).await?;
+            let path = path.replace("{probe}", &probe).replace("{id}", &broadcast);
+            let Some(reply) = timings.time(site, &route, site.call_raw(method, &path, &body)).await else { continue };
+            if route == "POST /v1/broadcasts" {
+                broadcast = serde_json::from_value(serde_json::from_slice::<Value>(&reply)?["id"].take())?;
+            }
             if path.ends_with("/probes") {
                 probe = serde_json::from_slice::<tasan_platform::probe::Progress>(&reply)?.id;
             }
@@ -143,9 +148,7 @@ async fn time_everything(bench: &Bench, site: &Site, subject: Subject) -> Result
                 // The first page has only the settings.
                 let next = serde_json::from_slice::<Value>(&reply)?["next"].take();
                 let path = format!("{path}?cursor={}", next.as_str().unwrap_or_default());
-                timings
-                    .time(site, "POST /v1/export, a page of users", site.call_raw(Method::POST, &path, &body))
-                    .await?;
+                timings.time(site, "POST /v1/export, a page of users", site.call_raw(Method::POST, &path, &body)).await;
             }
             if let Some(token) = serde_json::from_slice::<Value>(&reply).unwrap_or_default().get("revoke_token") {
                 revocation = json!({ "revoke_token": token });
@@ -164,10 +167,10 @@ async fn time_everything(bench: &Bench, site: &Site, subject: Subject) -> Result
             ensure!(output.status.success() || line == "doctor", "{}", String::from_utf8_lossy(&output.stderr));
             Ok(())
         };
-        timings.time(site, &format!("tasan {line}"), run).await?;
+        timings.time(site, &format!("tasan {line}"), run).await;
     }
     let path = format!("/v1/users/{}", population::user(user));
-    timings.time(site, "DELETE /v1/users/{user}", site.call(Method::DELETE, &path, Value::Null)).await?;
+    timings.time(site, "DELETE /v1/users/{user}", site.call(Method::DELETE, &path, Value::Null)).await;
     Ok(timings)
 }
 
@@ -228,6 +231,9 @@ pub async fn run(bench: &Bench, report: &mut Report) -> Result<()> {
         println!("| `{name}` | {} |", Vec::from_iter(columns.iter().map(|column| column.cell(name))).join(" | "));
     }
     println!();
+    let failures = BTreeMap::from_iter(columns.iter().flat_map(|column| &column.failures));
+    failures.iter().for_each(|(name, cause)| println!("failed: {name}: {cause}"));
+    report.check("Routes and commands that failed", failures.len() as f64, "", Target::AtMost(0.0));
     small.untimed.iter().for_each(|route| println!("not timed: {route}"));
     report.check("Routes not timed", small.untimed.len() as f64, "", Target::AtMost(0.0));
     report.check("Console pages not timed", pages::untimed()? as f64, "", Target::AtMost(0.0));
