@@ -17,6 +17,7 @@ use crate::{
     store::{
         broadcast_expiry,
         keys::{self, List},
+        queries,
     },
 };
 
@@ -88,6 +89,27 @@ impl Reminders {
         Ok(self.table().row(&keys::broadcast_counts(id)).await?.map(|row| row.counters).unwrap_or_default())
     }
 
+    /// Those that have not ended, of the ones to be sent between these instants.
+    pub(crate) async fn open_broadcasts(&self, from: Timestamp, to: Timestamp) -> Result<Vec<Broadcast>> {
+        let (query, mut open, mut after) = (queries::broadcasts_between(from, to, CHECKED_PER_STEP), Vec::new(), None);
+        loop {
+            let page = self.table().query(&query, after.as_deref()).await?;
+            open.extend(page.rows.iter().filter_map(|row| Some(row.open_or_skip()?.value)).filter(Broadcast::is_open));
+            after = page.next;
+            if after.is_none() {
+                return Ok(open);
+            }
+        }
+    }
+
+    /// For the sweep, in case a broadcast's message was lost, as in a restore. A copy ends by itself.
+    pub(crate) async fn resume_broadcasts(&self, from: Timestamp) -> Result<()> {
+        for broadcast in self.open_broadcasts(from, self.now()).await? {
+            self.next_step(broadcast.id, self.now()).await?;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn step_broadcast(&self, id: DeliveryId) -> Result<()> {
         let stored = self.table().get::<Broadcast>(&keys::broadcast(&id)).await?;
         let Some(broadcast) = stored.map(|stored| stored.value).filter(Broadcast::is_open) else { return Ok(()) };
@@ -103,7 +125,8 @@ impl Reminders {
         let mut progress = stored.as_ref().map(|stored| stored.value.clone()).unwrap_or_else(|| {
             // One that is too late already is recorded as missed.
             let is_too_late = now > broadcast.send_at + category.max_late();
-            let start = if is_too_late { broadcast.send_at } else { broadcast.send_at.max(now) };
+            let may_have_been_sent = self.config.sent_until.is_some_and(|until| broadcast.send_at <= until);
+            let start = if is_too_late || may_have_been_sent { broadcast.send_at } else { broadcast.send_at.max(now) };
             Progress { began: now, start, queued: 0, is_checking: false, after: None, ended: (0, now), next_step: now }
         });
         if now + EARLY < progress.next_step {

@@ -16,16 +16,19 @@ use crate::{
 
 const DELIVERIES_PER_READ: usize = 1000;
 
-/// Its key says it all. It stays until one of the two is erased, since deliveries outlast the reminder.
+/// Its key names the two. It stays until one of them is erased, since deliveries outlast the reminder.
 #[derive(Serialize, Deserialize)]
-struct Link {}
+pub(crate) struct Link {
+    /// Tells a link of an erased user from one of a new user with the same id.
+    pub linked_at: Timestamp,
+}
 
 impl Item for Link {}
 
-pub(crate) fn new_links(old: Option<&User>, new: &User) -> Vec<Write> {
+pub(crate) fn new_links(old: Option<&User>, new: &User, now: Timestamp) -> Vec<Write> {
     let added = &new.caregivers() - &old.map(User::caregivers).unwrap_or_default();
     let links = added.into_iter().flat_map(|caregiver| keys::care_links(&new.key(), &caregiver.key()));
-    links.map(|key| Write::put(key, &Link {}, Expect::Anything)).collect()
+    links.map(|key| Write::put(key, &Link { linked_at: now }, Expect::Anything)).collect()
 }
 
 impl Reminders {
@@ -45,12 +48,12 @@ impl Reminders {
             };
             let (settings, now) = (self.settings().await?, self.now());
             let due = escalation_due(&dose, &of_dose, &user, settings.mode(&dose.category));
-            if due.is_none_or(|due| due > now) {
-                return Ok(due);
-            }
+            // Its answer, or the record that they were told, may have been lost with a restored table.
+            let due = due.filter(|_| self.config.sent_until.is_none_or(|until| dose.start() > until));
+            let Some(due) = due.filter(|due| *due <= now) else { return Ok(due) };
 
             dose.escalated_at = Some(now);
-            let notices = self.notices_of(&user, id, About { user: patient.clone(), dose: ids }).await?;
+            let notices = self.notices_of(&user, id, About { user: patient.clone(), dose: ids }, due).await?;
             let jobs = notices.iter().map(|notice| {
                 let job = Job::new(notice.due_at, &notice.user.key(), Task::Deliver(notice.id.clone()));
                 Queued::new(job, settings.category(&notice.category).lane())
@@ -67,14 +70,20 @@ impl Reminders {
     }
 
     /// A delivery for each caregiver who exists.
-    async fn notices_of(&self, patient: &User, dose: &DeliveryId, about: About) -> Result<Vec<Delivery>> {
+    async fn notices_of(
+        &self,
+        patient: &User,
+        dose: &DeliveryId,
+        about: About,
+        due: Timestamp,
+    ) -> Result<Vec<Delivery>> {
         let spec = patient.reminder_of(dose).map(|(_, reminder)| &reminder.spec);
         let Some((spec, escalate)) = spec.and_then(|spec| Some((spec, spec.escalate.as_ref()?))) else {
             return Ok(Vec::new());
         };
-        let now = self.now();
+        let category = escalate.category.as_ref().unwrap_or(&spec.category);
         let notice = |caregiver: User| {
-            let delivery = Delivery::new(&caregiver, DeliveryId::single(now), spec.category.clone(), now);
+            let delivery = Delivery::new(&caregiver, DeliveryId::single(due), category.clone(), due);
             Some(Delivery { content: Some(escalate.content(&spec.vars)), about: Some(about.clone()), ..delivery })
         };
         self.map_users(&Vec::from_iter(escalate.to.iter().map(|user| user.key())), notice).await

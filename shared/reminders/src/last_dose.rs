@@ -71,8 +71,8 @@ impl Reminders {
         let (mut new, now) = (stored.value.clone(), self.now());
         new.reminders.entry(reminder.clone()).and_modify(|reminder| reminder.count_from(last));
         let settings = self.settings().await?;
-        let chain = new.chain_restarts_at(Some(&stored.value), now).map(|from| new.chain(from, &settings, now));
+        let chain = new.chain_after_edit(Some(&stored.value), &settings, now);
         let write = Write::put(stored.key.clone(), &new, Expect::of(Some(&stored)));
-        Ok((vec![write], chain.into_iter().flatten().map(Queued::from).collect()))
+        Ok((vec![write], chain.into_iter().map(Queued::from).collect()))
     }
 }

@@ -32,6 +32,8 @@ pub enum Message {
         #[serde(rename = "life")]
         incarnation: String,
         #[serde(skip_serializing_if = "is_default")]
+        erased_at: Option<Timestamp>,
+        #[serde(skip_serializing_if = "is_default")]
         after: Option<String>,
     },
     /// Queues the parked deliveries whose hold has ended, from this place in the index on.

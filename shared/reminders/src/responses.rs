@@ -58,6 +58,10 @@ impl Dose<'_> {
         if id.is_log() {
             return self.new.get(id).cloned();
         }
+        // Saying the same again, also on another of the dose's pushes, is no new answer.
+        let is_the_same = |given: &Response| given.reaction == response.reaction && response.taken_at.is_none();
+        let given = self.new.values().filter_map(Delivery::final_response).filter(is_the_same).max_by_key(|it| it.at);
+        let response = given.unwrap_or(response);
         let Response { reaction, at, .. } = response;
         let has_moved = !self.new.contains_key(id) && self.ids.contains(id);
         let id = if has_moved { self.ids[0].clone() } else { id.clone() };

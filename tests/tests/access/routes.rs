@@ -253,6 +253,9 @@ async fn a_users_token_neither_sets_nor_sees_caregivers() {
     }
     let kept = app.request("GET", &path, &[("authorization", &backend)], None).await.ok();
     assert_eq!(kept["escalate"], saved["escalate"]);
+    deployment.call("PATCH", &path, Some(&own), r#"{"category": "meal"}"#).await.ok();
+    let kept = app.request("GET", &path, &[("authorization", &backend)], None).await.ok();
+    assert_eq!(kept["escalate"]["category"], "medication");
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,7 +1,9 @@
 //! One push to many users: once each, by their preferences, and resumed after a crash.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
-use tasan_local::Function;
+use tasan_local::{Call, Function, Hook, Invocation, Outside, Reply};
 
 use crate::{erasure::traces_of, support::*};
 
@@ -114,5 +116,28 @@ async fn a_crash_at_any_call_neither_stops_it_nor_repeats_a_push() {
         if !crash.has_struck() {
             return assert!(nth > 20);
         }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_sweep_resumes_a_broadcast_whose_message_was_lost() {
+    let app = App::new().await;
+    app.register("ada", "ada").await;
+    app.put("/v1/categories/recall", json!({})).await.ok();
+    app.set_hook(Some(Arc::new(LosesMessages)));
+    let id = send(&app, json!({"category": "recall"})).await;
+    app.set_hook(None);
+    app.delete("/v1/categories/recall").await.assert_problem(409, &id);
+    app.until(60).await;
+    assert_eq!(progress(&app, &id).await, json!(["finished", {"success": 1}]));
+}
+
+struct LosesMessages;
+
+#[async_trait::async_trait]
+impl Hook for LosesMessages {
+    async fn around(&self, invocation: &Invocation, call: Call, outside: &Outside) -> Reply {
+        let is_lost = invocation.function == Function::Api && matches!(call, Call::Queue { .. });
+        if is_lost { Ok(Default::default()) } else { outside.perform(call).await }
     }
 }

@@ -67,10 +67,12 @@ async fn an_answer_cancels_it_up_to_the_last_second_and_while_it_waits() {
 
 #[tokio::test(start_paused = true)]
 async fn a_moved_dose_escalates_once_and_from_its_new_time() {
-    for (moved_at, told_at) in [(10, "2027-01-15T07:50:00Z"), (25, TOLD_AT)] {
+    for (moved_at, to, told_at) in
+        [(10, "09:30", "2027-01-15T07:50:00Z"), (25, "09:30", TOLD_AT), (10, "09:05", TOLD_AT)]
+    {
         let app = cared_for().await;
         app.until(moved_at * 60).await;
-        app.patch(PATH, json!({"schedule": {"times": ["09:30"]}})).await.ok();
+        app.patch(PATH, json!({"schedule": {"times": [to]}})).await.ok();
         app.until(55 * 60).await;
         assert_eq!(app.arrivals("daughter"), [told_at]);
     }
@@ -128,4 +130,37 @@ async fn an_escalation_that_could_reach_nobody_is_refused() {
     new.copy_from(&app).await;
     new.until(21 * 60).await;
     assert_eq!(new.arrivals("daughter"), [TOLD_AT]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caregiver_who_is_taken_off_gets_no_push_that_was_waiting() {
+    let app = cared_for().await;
+    app.put("/v1/sending", json!({"mode": "hold"})).await.ok();
+    app.until(21 * 60).await;
+    app.patch(PATH, escalate(&["neighbour"])).await.ok();
+    app.put("/v1/sending", json!({"mode": "live"})).await.ok();
+    app.until(22 * 60).await;
+    assert_eq!(
+        [app.outcomes("daughter").await, app.outcomes("neighbour").await],
+        [["skipped: reminder_removed"], ["success"]]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_user_with_an_erased_caregivers_id_is_nobodys_caregiver() {
+    let app = cared_for().await;
+    app.delete("/v1/users/daughter").await.ok();
+    app.register("daughter", "stranger").await;
+    app.until(21 * 60).await;
+    assert_eq!((app.inbox("stranger").len(), app.inbox("neighbour").len()), (0, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_long_outage_caregivers_get_no_stale_alarm() {
+    let app = cared_for().await;
+    app.stop(&[Function::Dispatch]);
+    app.until(90 * 60).await;
+    app.resume(&[Function::Dispatch]);
+    app.until(92 * 60).await;
+    assert_eq!(app.outcomes("daughter").await, ["is_missed: too_late"]);
 }

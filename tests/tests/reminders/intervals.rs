@@ -220,3 +220,30 @@ async fn random_logs_and_undos_agree_with_a_naive_model() {
         assert_eq!(pushed, Vec::from_iter(expected.iter().map(id)), "seed {seed}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_shorter_gap_still_owes_the_dose_that_it_puts_in_the_past() {
+    let app = after_done(60).await;
+    app.until(60).await;
+    log(&app, 1).await;
+    app.until(50 * 60).await;
+    let shorter = json!({"schedule": {"after_done_minutes": 40, "first_at": NINE}});
+    app.patch("/v1/users/adalovelace/reminders/pill", shorter).await.ok();
+    app.until(85 * 60).await;
+    assert_eq!(pushed_at(&app), [0, 50, 81]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_dose_is_taken_once_and_stirs_no_other_reminder() {
+    let app = after_done(60).await;
+    app.patch("/v1/users/adalovelace/reminders/pill", json!({"repeat": {"every_minutes": 2, "times": 1}})).await.ok();
+    let other = json!({"schedule": {"interval_minutes": 10, "first_at": at(-8), "count": 1}});
+    app.remind("adalovelace", "drops", with(daily("medication", &[]), other)).await;
+    app.until(10 * 60).await;
+    let queued_before = app.queues.sent().len();
+    app.respond("adalovelace", "20270115T0700.r.pill", "done", json!({})).await;
+    assert!(app.queues.sent()[queued_before..].iter().all(|queued| !queued.message.body.contains("drops")));
+    app.until(30 * 60).await;
+    app.respond("adalovelace", "20270115T0700.r.pill~1", "done", json!({})).await;
+    assert_eq!(app.list("adalovelace", "upcoming").await[0]["at"], at(70));
+}

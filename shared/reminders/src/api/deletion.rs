@@ -9,14 +9,18 @@ use tasan_platform::{
 use super::{App, Reply, settings::CategoryPath, templates::TemplatePath};
 use crate::{
     Reminders,
-    domain::{Category, Use},
-    store::keys,
+    domain::{Broadcast, Category, Use},
+    store::{HISTORY_KEPT_FOR, keys},
 };
 
 impl Reminders {
     async fn check_unused(&self, field: &str, used: &Use) -> Reply<()> {
         self.check_lists_are_complete().await?;
-        let cause = if let Some(user) = self.user_of(used).await? {
+        let recent = self.open_broadcasts(self.now() - HISTORY_KEPT_FOR, self.now()).await?;
+        let needs_it = |it: &&Broadcast| Use::of(&it.category, it.content.template.clone()).any(|it| it == *used);
+        let cause = if let Some(broadcast) = recent.iter().find(needs_it) {
+            format!("the broadcast `{}` is being sent with it", broadcast.id)
+        } else if let Some(user) = self.user_of(used).await? {
             format!("the user `{user}` has it in a reminder or has muted it, and others may too")
         } else if let Some(until) = self.reserved_until(used).await? {
             format!("a notification or broadcast was scheduled with it; try again after {until}")

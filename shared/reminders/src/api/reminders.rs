@@ -74,7 +74,7 @@ impl Reminders {
             if spec.escalate.is_some() {
                 only_for_server_keys(caller, "escalate")?;
             } else if is_a_user(caller) {
-                spec.escalate = old.and_then(|old| old.escalate.clone());
+                spec.escalate = old.and_then(|old| old.escalation_after_own_edit(&spec));
             }
             check_same_id("id", spec.id.as_ref(), &path.id)?;
             spec.check(&settings)?;

@@ -267,7 +267,9 @@ impl Loader<'_> {
             let job = Job::new(delivery.due_at + escalate.wait(), &job.user, Task::Escalate(id));
             self.loaded.to_queue.push(Queued::new(job, category.lane()));
         }
-        let about = delivery.about.iter().flat_map(|about| about.dose.iter().map(|id| keys::delivery(&about.user, id)));
+        let about = delivery.about.iter().flat_map(|about| {
+            about.dose.iter().map(|id| keys::delivery(&about.user, id)).chain([keys::user(&about.user)])
+        });
         let related = related_to(&delivery, &user, job.due.max(self.read_at));
         let read_set = [keys::settings(), keys::user(&job.user)].into_iter();
         let read_set = read_set.chain(related.iter().map(|id| keys::delivery(&job.user, id))).chain(about);
@@ -298,6 +300,12 @@ impl Loader<'_> {
                     .filter(|other| other.user != case.user.id || other.belongs_to(&case.user)),
             );
         }
+        if let Some(about) = &case.delivery.about {
+            let patient = self.rows.value::<User>(&keys::user(&about.user))?;
+            if patient.is_none_or(|patient| !about.is_still_wanted(&patient, &case.user.id, self.read_at)) {
+                case.related.retain(|other| other.user == case.user.id);
+            }
+        }
         for send in case.delivery.sends() {
             case.manifests.extend(self.rows.value(&keys::manifest(&send))?.map(|manifest| (send, manifest)));
         }
@@ -320,7 +328,8 @@ async fn started_by(invocation: &Invocation<'_>, job: &Job) -> Result<Vec<Delive
 /// The deliveries that speak for this one, the manifests of its claim, and its template.
 fn other_items(case: &Case) -> Vec<Key> {
     let manifests = case.delivery.sends().into_iter().map(|send| keys::manifest(&send));
-    related_keys(case).into_iter().chain(manifests).chain(template_key(case)).collect()
+    let patient = case.delivery.about.as_ref().map(|about| keys::user(&about.user));
+    related_keys(case).into_iter().chain(patient).chain(manifests).chain(template_key(case)).collect()
 }
 
 fn related_keys(case: &Case) -> Vec<Key> {

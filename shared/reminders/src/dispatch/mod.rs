@@ -90,7 +90,9 @@ impl Reminders {
 
     async fn do_chore(&self, message: Result<Message>, deadline: Timestamp) -> Result<(), Problem> {
         match message? {
-            Message::Purge { user, incarnation, after } => self.purge(user, incarnation, after).await?,
+            Message::Purge { user, incarnation, erased_at, after } => {
+                self.purge(user, incarnation, erased_at, after).await?
+            }
             Message::Release { shard, after } => release::release(self, shard, after, deadline).await?,
             Message::Broadcast(id) => self.step_broadcast(id).await?,
             Message::Heartbeat(lane) => self.note_heartbeat(lane).await?,

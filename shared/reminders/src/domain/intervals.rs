@@ -3,14 +3,18 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, civil::DateTime};
 use serde::{Deserialize, Serialize};
 use tasan_calendar::LocalTime;
 
-use super::{Delivery, DeliveryId, Job, Lane, OCCURRENCES_AT_OWN_PRIORITY, Reaction, Reminder, Settings, Task, User};
+use super::{
+    Delivery, DeliveryId, Job, Lane, Name, OCCURRENCES_AT_OWN_PRIORITY, Reaction, Reminder, Settings, Task, User,
+};
 
 /// A link runs at least a minute before its dose, and is stored before its own minute's fan-out can have begun.
 const QUEUED_AHEAD: SignedDuration = SignedDuration::from_mins(5);
+/// As far back as the sweep goes.
+const OWED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// The dose that an `after_done_minutes` schedule counts from.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -34,29 +38,50 @@ impl Reminder {
 }
 
 impl User {
-    fn intervals(&self) -> impl Iterator<Item = &Reminder> {
-        self.reminders.values().filter(|reminder| reminder.spec.enabled && reminder.spec.schedule.is_interval())
+    fn intervals(&self) -> impl Iterator<Item = (&Name, &Reminder)> {
+        self.reminders.iter().filter(|(_, reminder)| reminder.spec.enabled && reminder.spec.schedule.is_interval())
     }
 
     /// Each interval has a daily schedule entry too, which mends the chain if a link was ever lost.
     pub(crate) fn mends_chain_at(&self, utc: LocalTime) -> bool {
-        self.intervals().any(|reminder| reminder.spec.schedule.times() == [utc])
+        self.intervals().any(|(_, reminder)| reminder.spec.schedule.times() == [utc])
     }
 
-    /// Where the chain must start again after an edit from `old`, if it must.
-    pub(crate) fn chain_restarts_at(&self, old: Option<&User>, now: Timestamp) -> Option<Timestamp> {
-        let starts = self.intervals().filter_map(|reminder| {
-            let before = old.and_then(|old| old.reminders.get(reminder.spec.id.as_ref()?)).filter(|it| it.spec.enabled);
-            match before {
-                Some(before) if before.schedule() == reminder.schedule() => None,
-                // A dose that is logged late can put the next one in the past, and that one is still owed.
-                Some(before) if before.spec.schedule == reminder.spec.schedule => {
-                    Some(now - reminder.spec.schedule.gap_after_dose()?)
-                }
-                _ => Some(now),
-            }
-        });
-        starts.min()
+    /// The jobs that start the chain again after an edit from `old`, if any interval has changed.
+    pub(crate) fn chain_after_edit(&self, old: Option<&User>, settings: &Settings, now: Timestamp) -> Vec<(Job, Lane)> {
+        let mut jobs = Vec::new();
+        // A late log or a shorter gap can put the next dose in the past, and that one is still owed.
+        for (name, reminder) in self.changed_intervals(old) {
+            let Some(gap) = reminder.spec.schedule.gap_after_dose() else { continue };
+            let owed = reminder.schedule().occurrences(reminder.zone(self.zone()), now - gap.min(OWED_FOR));
+            let owed = owed.take_while(|it| it.at < now).filter(|it| reminder.covers(it.local, it.at)).last();
+            jobs.extend(owed.map(|it| self.job_for((it.at, name, it.local), settings, now)));
+        }
+        if self.changed_intervals(old).next().is_some() {
+            jobs.extend(self.chain(now, settings, now));
+        }
+        jobs
+    }
+
+    pub(crate) fn changed_intervals<'a>(
+        &'a self,
+        old: Option<&'a User>,
+    ) -> impl Iterator<Item = (&'a Name, &'a Reminder)> {
+        self.intervals().filter(move |(name, reminder)| {
+            let before = old.and_then(|old| old.reminders.get(*name)).filter(|before| before.spec.enabled);
+            before.is_none_or(|before| before.schedule() != reminder.schedule())
+        })
+    }
+
+    fn job_for(
+        &self,
+        (at, name, minute): (Timestamp, &Name, DateTime),
+        settings: &Settings,
+        now: Timestamp,
+    ) -> (Job, Lane) {
+        let category = settings.category(&self.reminders[name].spec.category);
+        let lane = if now > at + category.max_late() { Lane::Low } else { category.lane() };
+        (Job::new(at, &self.key(), Task::Deliver(DeliveryId::of_occurrence(minute, name))), lane)
     }
 
     /// The jobs for the doses from `from` until a little after `now`, and the chain's next link.
@@ -68,10 +93,7 @@ impl User {
                 jobs.push((Job::new(link, &key, Task::Intervals), Lane::High));
                 break;
             }
-            let category = settings.category(&self.reminders[name].spec.category);
-            let lane = if now > at + category.max_late() { Lane::Low } else { category.lane() };
-            let job = Job::new(at, &key, Task::Deliver(DeliveryId::of_occurrence(minute, name)));
-            by_minute.entry(minute).or_default().push((job, lane));
+            by_minute.entry(minute).or_default().push(self.job_for((at, name, minute), settings, now));
         }
         for mut together in by_minute.into_values() {
             together.sort_by_key(|(_, lane)| *lane);

@@ -161,8 +161,20 @@ impl ReminderSpec {
         [self.content()].into_iter().chain(self.escalate.as_ref().map(|it| it.content(&self.vars))).collect()
     }
 
+    /// The escalation for `new`, which the patient has made of this. What caregivers are told stays as the server set it.
+    pub fn escalation_after_own_edit(&self, new: &Self) -> Option<Escalation> {
+        let mut escalate = self.escalate.clone()?;
+        if new.vars != self.vars {
+            escalate.vars = escalate.content(&self.vars).vars;
+        }
+        if new.category != self.category {
+            escalate.category.get_or_insert_with(|| self.category.clone());
+        }
+        Some(escalate)
+    }
+
     pub fn check(&self, settings: &Settings) -> Result<(), Invalid> {
-        let escalation = self.escalate.iter().try_for_each(Escalation::check);
+        let escalation = self.escalate.iter().try_for_each(|escalate| escalate.check(settings));
         escalation.map_err(|Invalid { field, cause }| Invalid::new(&format!("escalate.{field}"), cause))?;
         settings.check_known("category", &self.category)?;
         if self.repeat.is_some_and(|repeat| !(1..=60).contains(&repeat.every_minutes)) {
@@ -247,6 +259,11 @@ impl Reminder {
     pub(super) fn edited(&self, spec: ReminderSpec, users_zone: &Zone, answered: &[DateTime], now: Timestamp) -> Self {
         let mut edited = self.with_spec(spec, users_zone, answered, now);
         edited.count_from(self.last_taken.clone());
+        // A shorter gap can put the next dose in the past. It is still owed if it had not been asked for yet.
+        let is_first_ahead = self.last_taken.is_some() && self.is_too_soon(now);
+        if is_first_ahead && self.spec.enabled && edited.last_taken.is_some() {
+            edited.since = self.since;
+        }
         edited
     }
 

@@ -134,6 +134,7 @@ impl User {
         let of_reminders = self.reminders.values().map(|reminder| &reminder.spec).flat_map(|spec| {
             let of_caregivers = spec.escalate.as_ref().and_then(|escalate| escalate.template.clone());
             Use::of(&spec.category, spec.template.clone().into_iter().chain(of_caregivers))
+                .chain(spec.escalate.iter().flat_map(|it| &it.category).flat_map(|it| Use::of(it, None)))
         });
         of_reminders.chain(self.preferences.muted.iter().flat_map(|category| Use::of(category, None))).collect()
     }

@@ -51,6 +51,7 @@ impl Reminders {
             Tick::Plan => self.plan_ahead().await,
             Tick::Sweep => {
                 self.sweep().await?;
+                self.resume_broadcasts(self.now() - SWEPT_PAST).await?;
                 self.complete_lists(TIME_FOR_INDEXING).await.map(drop)
             }
             Tick::FanOut { minute } => self.fan_out_once(minute).await,

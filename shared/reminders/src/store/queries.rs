@@ -1,6 +1,6 @@
 //! Every range of the table that is read. Nothing scans it.
 
-use jiff::{Timestamp, civil::DateTime};
+use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use tasan_platform::table::{Page, Query};
 
 use super::keys::{self, DELIVERY_PREFIX, List};
@@ -59,6 +59,11 @@ pub fn user_ids(prefix: &str, shard: usize, limit: usize) -> Query {
 
 pub fn broadcasts(limit: usize) -> Query {
     Query::partition(keys::BROADCASTS, limit)
+}
+
+pub fn broadcasts_between(from: Timestamp, to: Timestamp, limit: usize) -> Query {
+    let [first, last] = [from, to].map(|at| DeliveryId::stamp_text(Offset::UTC.to_datetime(at)));
+    broadcasts(limit).between(first, last + "~")
 }
 
 pub fn templates(limit: usize) -> Query {

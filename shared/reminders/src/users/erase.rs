@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use jiff::civil::Date;
+use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 use tasan_platform::{
     Result,
@@ -14,6 +14,7 @@ use tasan_platform::{
 use super::ownership::owned_by;
 use crate::{
     Reminders,
+    caregivers::Link,
     domain::{Delivery, Job, Lane, Settings, Task, User, UserKey},
     queue::Message,
     store::{
@@ -47,7 +48,12 @@ impl Reminders {
             preconditions.check(stored.as_ref().map(|stored| &stored.value.preferences))?;
             let Some(stored) = stored else { return Ok(()) };
             let user = &stored.value;
-            let purge = Message::Purge { user: key.clone(), incarnation: user.incarnation.clone(), after: None };
+            let purge = Message::Purge {
+                user: key.clone(),
+                incarnation: user.incarnation.clone(),
+                erased_at: Some(self.now()),
+                after: None,
+            };
             self.send_message(Lane::Low, &purge, &[LAST_PURGE_AFTER]).await?;
 
             // Read first and deleted on condition, so that a user who signs up again at once keeps their new entries.
@@ -69,7 +75,13 @@ impl Reminders {
     }
 
     /// Removes one page of what that incarnation of the user has left, and queues the next.
-    pub(crate) async fn purge(&self, user: UserKey, incarnation: String, after: Option<String>) -> Result<()> {
+    pub(crate) async fn purge(
+        &self,
+        user: UserKey,
+        incarnation: String,
+        erased_at: Option<Timestamp>,
+        after: Option<String>,
+    ) -> Result<()> {
         let document = self.table().get::<OfIncarnation>(&keys::user(&user)).await?;
         if document.as_ref().is_some_and(|document| document.value.incarnation == incarnation) {
             // The erasure never took effect, and its caller was told so.
@@ -77,7 +89,9 @@ impl Reminders {
         }
         let is_erased = |row: &Row| match row.open::<OfIncarnation>() {
             Ok(item) => item.value.incarnation == incarnation,
-            Err(_) => document.is_none(),
+            Err(_) => {
+                document.is_none() || row.open::<Link>().is_ok_and(|link| Some(link.value.linked_at) <= erased_at)
+            }
         };
         let page = self.table().query(&queries::of_user(&user, ROWS_PER_PURGE), after.as_deref()).await?;
         let erased: Vec<_> = page.rows.into_iter().filter(is_erased).collect();
@@ -88,7 +102,8 @@ impl Reminders {
         match page.next {
             None => Ok(()),
             after => {
-                self.send_message(Lane::Low, &Message::Purge { user, incarnation, after }, &[Duration::ZERO]).await
+                self.send_message(Lane::Low, &Message::Purge { user, incarnation, erased_at, after }, &[Duration::ZERO])
+                    .await
             }
         }
     }

@@ -98,7 +98,7 @@ impl Reminders {
     ) -> Result<bool> {
         self.write_clock_entries(edits).await?;
         let pointers =
-            edits.iter().flat_map(|(old, new)| [index::new_uses(*old, new), caregivers::new_links(*old, new)]);
+            edits.iter().flat_map(|(old, new)| [index::new_uses(*old, new), caregivers::new_links(*old, new, started)]);
         self.table().write_all(Vec::from_iter(pointers.flatten())).await?;
         let due_until =
             |until| try_join_all(edits.iter().map(move |(old, new)| self.passed_by_fan_out(*old, new, started, until)));
@@ -150,8 +150,7 @@ impl Reminders {
                 due.entry((occurrence.at, zone, occurrence.local)).or_default().insert(&reminder.spec.category);
             }
         }
-        let chain_from = new.chain_restarts_at(old, edited_at);
-        if due.is_empty() && chain_from.is_none() {
+        if due.is_empty() && new.changed_intervals(old).next().is_none() {
             return Ok(Vec::new());
         }
         let (settings, user) = (self.settings().await?, new.key());
@@ -162,7 +161,7 @@ impl Reminders {
             let job = Job::new(at, &user, Task::MinuteAgain { zone: zone.clone(), local });
             Queued::new(job, lane.unwrap_or(Lane::Low))
         });
-        let chain = chain_from.into_iter().flat_map(|from| new.chain(from, &settings, self.now()));
+        let chain = new.chain_after_edit(old, &settings, edited_at).into_iter();
         Ok(jobs.chain(chain.map(Queued::from)).collect())
     }
 }
