@@ -104,8 +104,6 @@ async fn per_push(bench: &Bench) -> Result<Vec<Contender<'_>>> {
     for Contender { cloud, .. } in &contenders {
         ensure!(cloud.expo.phones.arrived() == users, "{} of {users} pushes arrived", cloud.expo.phones.arrived());
     }
-    let [own, node] = [0, 1].map(|who| contenders[who].table_calls);
-    ensure!((own - node).abs() <= own / 20.0, "the peer made {node} calls to the table, and tasan {own}");
     Ok(contenders)
 }
 
@@ -166,7 +164,10 @@ async fn cold_starts(
 }
 
 pub async fn run(bench: &Bench, report: &mut Report) -> Result<()> {
-    compare_efforts(report, "push", per_push(bench).await?)?;
+    let dispatchers = per_push(bench).await?;
+    let difference = 100.0 * (dispatchers[1].table_calls / dispatchers[0].table_calls - 1.0).abs();
+    report.check("The peer's calls to the table differ from tasan's by", difference, "%", Target::AtMost(5.0));
+    compare_efforts(report, "push", dispatchers)?;
     compare_efforts(report, "webhook", per_webhook(bench).await?)?;
 
     let cloud = with_pages_queued(bench, population::copy_of(bench, FEW_USERS).await?).await?;

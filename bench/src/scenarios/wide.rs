@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp, tz::Offset};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -118,8 +118,14 @@ async fn time_everything(bench: &Bench, site: &Site, subject: Subject) -> Result
     let mut browser = Browser::launch(site)?;
     for (page, fragment) in PAGES.repeat(VISITS) {
         site.stack.usage.take();
-        let took = browser.load(fragment.map(fill)).await.with_context(|| format!("the console's page {page}"))?;
-        timings.record(site, &format!("console {page}"), took);
+        let name = format!("console {page}");
+        match browser.load(fragment.map(fill)).await {
+            Ok(took) => timings.record(site, &name, took),
+            Err(error) => {
+                timings.failures.insert(name, format!("{error:#}"));
+                browser = Browser::launch(site)?;
+            }
+        }
     }
     browser.close().await?;
     let backend = Server::beside(axum::Router::new().fallback(async || ()))?;
@@ -233,7 +239,7 @@ pub async fn run(bench: &Bench, report: &mut Report) -> Result<()> {
     println!();
     let failures = BTreeMap::from_iter(columns.iter().flat_map(|column| &column.failures));
     failures.iter().for_each(|(name, cause)| println!("failed: {name}: {cause}"));
-    report.check("Routes and commands that failed", failures.len() as f64, "", Target::AtMost(0.0));
+    report.check("Routes, commands and pages that failed", failures.len() as f64, "", Target::AtMost(0.0));
     small.untimed.iter().for_each(|route| println!("not timed: {route}"));
     report.check("Routes not timed", small.untimed.len() as f64, "", Target::AtMost(0.0));
     report.check("Console pages not timed", pages::untimed()? as f64, "", Target::AtMost(0.0));
