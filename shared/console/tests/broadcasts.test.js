@@ -49,6 +49,7 @@ test("an edit takes the review away, so that only what was seen is sent", async 
   await button(page, "Send to 2 users").waitFor();
   await page.getByLabel("Audience").selectOption("Everyone");
   assert.equal(await card(page, "Preview").getByRole("button").count(), 0);
+  assert.doesNotMatch(await page.locator("main").innerText(), /2 users/);
   await button(page, "Review").click();
   await button(page, "Send to 3 users").waitFor();
 });

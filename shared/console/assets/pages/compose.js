@@ -73,11 +73,13 @@ export default function compose({ reach, feeds }) {
   if (!reach.mayChange.reminders) return [heading("New broadcast"), empty("This key cannot send a broadcast.")];
   const { form, read } = broadcastForm(feeds);
   const reviewed = h("div", { class: "region" });
+  const verdict = h("span", {});
   /** One key until a broadcast is made, so that another try after a lost answer makes no second one. */
   let attempt = newId();
   let edits = 0;
   const forgetReview = () => {
     edits += 1;
+    fill(verdict);
     fill(reviewed, empty("Review the broadcast to see it, and how many it goes to."));
   };
   form.addEventListener("input", forgetReview);
@@ -106,7 +108,8 @@ export default function compose({ reach, feeds }) {
     if (edits !== editsBefore) return "It was edited meanwhile. Review it again.";
     const caveat = note("The count includes users who have no device, or have muted the category.");
     fill(reviewed, shown, caveat, sendAction(request, recipients));
-    return `It goes to ${counted(recipients, "user")}. Nothing is sent yet.`;
+    fill(verdict, `It goes to ${counted(recipients, "user")}. Nothing is sent yet.`);
+    return verdict;
   };
   form.append(action("Review", review, { isPrimary: false }));
   return [

@@ -5,7 +5,7 @@ import { badge, card, empty, filter, heading, note, table, theirs } from "../par
 import { loadStats, loadWaiting } from "../parts/counts.js";
 import { pagedList } from "../parts/paged.js";
 import { browserZone, dayAndClock, lastHours } from "../time.js";
-import { explain, STATUSES } from "../words/deliveries.js";
+import { explain, markOf, STATUSES } from "../words/deliveries.js";
 
 const UNSUCCESSFUL = /** @type {const} */ (["failed", "is_missed", "unknown", "pending", "skipped"]);
 
@@ -14,7 +14,7 @@ function rows(deliveries) {
   if (!deliveries.length) return empty("No delivery matches in this period.");
   return table(deliveries, {
     Due: ({ due_at }) => h("time", { datetime: due_at, title: due_at }, dayAndClock(due_at)),
-    Status: ({ status }) => badge(STATUSES[status]),
+    Status: (delivery) => badge(markOf(delivery)),
     User: ({ user }) => h("a", { href: path`#/users/${user}` }, theirs(user)),
     Reminder: ({ reminder, category }) => [reminder ?? "One-off", reminder !== category && note(category)],
     Why: (delivery) => explain(delivery),

@@ -145,8 +145,9 @@ export default function user({ id, reach, feeds }) {
   };
   const showsAll = new Signal(false);
   const drawComing = (/** @type {Listing<Upcoming>} */ { items }) => {
-    const isListed = (/** @type {Delivery} */ { id }) => items.some(({ delivery }) => delivery === id);
-    const scheduled = history.feed.value?.aside.filter((delivery) => !isListed(delivery)).reverse() ?? [];
+    // A reminder's own occurrence is stored early once it is answered, and still belongs to its schedule.
+    const isOneOff = (/** @type {Delivery} */ { reminder, parent }) => !reminder || parent;
+    const scheduled = history.feed.value?.aside.filter(isOneOff).reverse() ?? [];
     const listed = items.map((item) => upcomingEntry(item, context()));
     return [
       (listed.length > 0 || scheduled.length === 0) && entries(listed, "No reminder is coming."),

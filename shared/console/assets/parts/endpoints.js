@@ -20,4 +20,9 @@ export const endpointHost = (/** @type {Endpoint} */ { url }) => new URL(url).ho
  */
 export const failingNotice = ({ id, failing }, tool) =>
   failing &&
-  banner("bad", `The endpoint ${id} has taken no event since ${dayAndClock(failing.since)}.`, failing.error, tool);
+  banner(
+    "bad",
+    `The endpoint ${id} has taken no event since ${dayAndClock(failing.since)}.`,
+    `The last error: ${failing.error}`,
+    tool,
+  );
