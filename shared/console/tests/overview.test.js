@@ -90,7 +90,7 @@ test("a queue that no heartbeat has come through has a banner", async (t) => {
     route.fulfill({ json: { ...health, heartbeats: { urgent: ago(20), low: ago(6) } } }),
   );
   await passTime(page);
-  await sees(page.locator(".banner"), "not being worked on", /lately: urgent \(2\d minutes ago\)\./);
+  await sees(page.locator(".banner"), "not being worked on", "lately: urgent (20 min ago).");
 });
 
 test("lateness leaves out a push whose receipt failed", async (t) => {

@@ -77,6 +77,7 @@ const viewport = { width: 1280, height: 800 };
 const page = await browser.newPage({ viewport, deviceScaleFactor: 1.5, timezoneId: "Europe/Helsinki" });
 await page.goto(stack.link);
 await page.locator("table").waitFor();
+await page.locator("[aria-busy]").first().waitFor({ state: "detached" });
 await page.screenshot({ path: fileURLToPath(new URL("../../../docs/console.png", import.meta.url)) });
 await Promise.all([browser.close(), stack.stop()]);
 if (!process.argv[2]) await rm(data, { recursive: true });

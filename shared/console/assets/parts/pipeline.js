@@ -3,7 +3,7 @@
 /** @import { Waiting } from "./counts.js" */
 import { withQuery } from "../api.js";
 import { h } from "../dom.js";
-import { dayAndClock, now, relative } from "../time.js";
+import { dayAndClock, duration, now } from "../time.js";
 import { because, OVERDUE_MS, PROVIDERS, remedy } from "../words/deliveries.js";
 import { banner, counted, entries, facts, note } from "./basics.js";
 import { atLeast } from "./counts.js";
@@ -57,14 +57,17 @@ export function backlogNotices({ dead_letters: dead }) {
 }
 
 /** @param {Health} health */
-export function healthNotices({ providers, heartbeats }) {
+export function healthNotices({ providers, heartbeats, now: checkedAt }) {
   const doctor = () => ["Run ", h("code", {}, "tasan doctor"), " to find the cause."];
   const troubles = providers.map(({ provider, access }) => {
     const { trouble } = ACCESS[access];
     return trouble && banner("bad", `${PROVIDERS[provider]} ${trouble}.`, doctor());
   });
-  const silent = Object.entries(heartbeats).filter(([, at]) => now() - Date.parse(at) > SILENCE_MS);
-  const queues = new Intl.ListFormat("en-GB").format(silent.map(([queue, at]) => `${queue} (${relative(at)})`));
+  const age = (/** @type {string} */ at) => Date.parse(checkedAt) - Date.parse(at);
+  const silent = Object.entries(heartbeats).filter(([, at]) => age(at) > SILENCE_MS);
+  const queues = new Intl.ListFormat("en-GB").format(
+    silent.map(([queue, at]) => `${queue} (${duration(age(at))} ago)`),
+  );
   const text = [`No heartbeat has come through lately: ${queues}. `, doctor()];
   return [troubles, silent.length > 0 && banner("bad", "A queue is not being worked on.", text)];
 }
