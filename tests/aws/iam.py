@@ -41,6 +41,8 @@ def needs_of(path: str, headers: Mapping[str, str], body: Any) -> Iterator[tuple
         yield f"sqs:{operation.removesuffix('Batch')}", f"arn:aws:sqs:{ACCOUNT}:{body['QueueUrl'].rsplit('/', 1)[1]}"
     elif service == "secretsmanager":
         yield f"secretsmanager:{operation}", body["SecretId"]
+    elif path.endswith("/account-settings"):
+        yield "lambda:GetAccountSettings", "*"
     elif path.startswith("/schedules/"):
         name = path.removeprefix("/schedules/")
         yield "scheduler:CreateSchedule", f"arn:aws:scheduler:{ACCOUNT}:schedule/{body['GroupName']}/{name}"
@@ -55,22 +57,33 @@ class Recorder(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, emulator_port: int) -> None:
-        needs: set[Need] = set()
-        self.needs = needs
+        self.needs: set[Need] = set()
+        #: The statements of each function's role. A function that is listed is refused what they do not allow.
+        self.enforced: dict[str, list[Any]] = {}
+        recorder = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
                 function, _, rest = self.path[1:].partition("/")
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                body = self.rfile.read(int(headers["content-length"]))
-                needs.update(Need(function, *need) for need in needs_of(f"/{rest}", headers, json.loads(body)))
-                status, answer_headers, answer = exchange(emulator_port, "POST", f"/{rest}", body, headers)
+                body = self.rfile.read(int(headers.get("content-length", 0)))
+                needs = list(needs_of(f"/{rest}", headers, json.loads(body or b"null")))
+                recorder.needs.update(Need(function, *need) for need in needs)
+                role = recorder.enforced.get(function)
+                if role is None or all(allows(role, *need) for need in needs):
+                    self.answer(*exchange(emulator_port, self.command, f"/{rest}", body, headers))
+                else:
+                    self.answer(400, {}, json.dumps({"__type": "AccessDeniedException"}).encode())
+
+            do_GET = do_POST
+
+            def answer(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
                 self.send_response_only(status)
-                for name, value in answer_headers.items():
+                for name, value in headers.items():
                     if name.lower() not in ("connection", "transfer-encoding"):
                         self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(answer)
+                self.wfile.write(body)
 
         super().__init__(("127.0.0.1", 0), Handler)
 

@@ -1,4 +1,4 @@
-"""Processes, ports and HTTP on loopback."""
+"""The template, processes, ports and HTTP."""
 
 import json
 import os
@@ -13,16 +13,25 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
+from samcli.yamlhelper import yaml_parse
 
 ROOT = Path(__file__).resolve().parents[2]
+#: What `sam build` made, for arm64.
 BUILD = ROOT / ".aws-sam" / "build"
+#: What cargo made, for this machine.
+BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
+TASAN = os.environ.get("TASAN_BIN", BINARIES / "tasan")
+LOOPBACK = "127.0.0.1"
 T = TypeVar("T")
 
 
-def built_template() -> Any:
-    """The template as `sam build` left it, with intrinsic functions in their long form."""
-    return yaml.safe_load((BUILD / "template.yaml").read_text())
+def read_template(folder: Path = ROOT) -> Any:
+    """With intrinsic functions in their long form."""
+    return json.loads(json.dumps(yaml_parse((folder / "template.yaml").read_text())))
+
+
+def binary_name(function: Any) -> str:
+    return Path(function["Properties"]["CodeUri"]).name
 
 
 def functions(template: Any) -> dict[str, Any]:
@@ -43,13 +52,15 @@ def eventually(what: str, check: Callable[[], T | None], seconds: float = 60) ->
 
 
 @contextmanager
-def serving(command: Sequence[str | Path], port: int, log: Path, env: Mapping[str, str]) -> Iterator[None]:
+def serving(
+    command: Sequence[str | Path], port: int, log: Path, env: Mapping[str, str], host: str = LOOPBACK
+) -> Iterator[None]:
     """Runs a server until the block ends, and then ends it with all its children."""
 
     def listens() -> bool:
         assert process.poll() is None, log.read_text()
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+            return probe.connect_ex((host, port)) == 0
 
     with log.open("w") as output:
         process = subprocess.Popen(command, env={**os.environ, **env}, stdout=output, stderr=output, process_group=0)
@@ -63,9 +74,9 @@ def serving(command: Sequence[str | Path], port: int, log: Path, env: Mapping[st
 
 
 def exchange(
-    port: int, method: str, path: str, body: bytes | None, headers: Mapping[str, str]
+    port: int, method: str, path: str, body: bytes | None, headers: Mapping[str, str], host: str = LOOPBACK
 ) -> tuple[int, dict[str, str], bytes]:
-    connection = HTTPConnection("127.0.0.1", port, timeout=90)
+    connection = HTTPConnection(host, port, timeout=90)
     try:
         connection.request(method, path, body, headers)
         response = connection.getresponse()
@@ -80,11 +91,12 @@ class Client:
 
     port: int
     headers: Mapping[str, str]
+    host: str = LOOPBACK
 
     def send(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
         encoded = None if body is None else json.dumps(body).encode()
         status, _, answer = exchange(
-            self.port, method, path, encoded, {"Content-Type": "application/json", **self.headers}
+            self.port, method, path, encoded, {"Content-Type": "application/json", **self.headers}, self.host
         )
         return status, answer
 

@@ -1,91 +1,62 @@
 """The real template and binaries on an AWS emulator. The tests share their stacks and run in order."""
 
-import os
-import platform
-import sys
-from collections.abc import Callable, Iterator
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from threading import Thread
+from subprocess import Popen
 from typing import Any
-from unittest import mock
 
 import boto3
 import pytest
 
-from conftest import Dev
-from deployment import BUCKET, Deployment, deploy, secret
-from iam import Need, Recorder, allows, listed, statements_of
-from support import built_template, eventually, free_port, functions, serving
+from deployment import Deployment, Emulator
+from dev import Dev
+from iam import allows, listed, statements_of
+from support import eventually, functions, read_template
+from tenant import announce_drifted_team, apps_of, enforce_policy
 
 USER = "/v1/users/auth0%7C123"
-TOKEN = "ExponentPushToken[deployed]"
-FORBIDDEN_APP = "a1b2c3d4-0000-4000-8000-0000000000ff"
-Deploy = Callable[[str], tuple[Deployment, Recorder]]
 
 
 @pytest.fixture(scope="module")
-def deploy_halves(dev: Dev, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Deploy]:
-    folder, port = tmp_path_factory.mktemp("ministack"), free_port()
-    env = {
-        "BIND_HOST": "127.0.0.1",
-        "GATEWAY_PORT": str(port),
-        "SFTP_ENABLED": "0",
-        "IOT_MTLS_ENABLED": "0",
-        "TMPDIR": str(folder),
-    }
-    parameters = {
-        "Architecture": platform.machine().replace("aarch64", "arm64"),
-        "ExpoUrl": dev.variables["TASAN_EXPO_URL"],
-        "GraphUrl": dev.variables["TASAN_GRAPH_URL"],
-        "LoginUrl": dev.variables["TASAN_LOGIN_URL"],
-        "GraphTenantId": dev.variables["TASAN_GRAPH_TENANT_ID"],
-        "GraphClientId": dev.variables["TASAN_GRAPH_CLIENT_ID"],
-        "ReceiptDelay": "2",
-    }
-
-    def deploy_with_recorder(halves: str) -> tuple[Deployment, Recorder]:
-        recorder = Recorder(port)
-        Thread(target=recorder.serve_forever, daemon=True).start()
-        return deploy(f"tasan-{halves}", {**parameters, "Halves": halves}, port, recorder.server_port), recorder
-
-    with (
-        mock.patch.dict(os.environ, AWS_ENDPOINT_URL=f"http://127.0.0.1:{port}"),
-        serving([sys.executable, "-m", "ministack"], port, folder / "log", env),
-    ):
-        boto3.client("s3").create_bucket(Bucket=BUCKET)
-        yield deploy_with_recorder
-
-
-@pytest.fixture(scope="module")
-def both(deploy_halves: Deploy) -> tuple[Deployment, Recorder]:
-    return deploy_halves("both")
-
-
-@pytest.fixture(scope="module")
-def stack(both: tuple[Deployment, Recorder]) -> Deployment:
-    return both[0]
+def stack(emulator: Emulator) -> Deployment:
+    return emulator.deploy("tasan-both")
 
 
 @pytest.fixture(scope="module")
 def due(stack: Deployment) -> datetime:
     """Saves a reminder too far ahead for the save to queue it. The other tests run while it waits for its schedule."""
     due = (datetime.now(UTC) + timedelta(seconds=235)).replace(second=0, microsecond=0)
-    stack.api("PUT", f"{USER}/devices/installation-0000001", {"token": TOKEN, "time_zone": "UTC"})
-    reminder = {"category": "meal", "title": "Lunch", "body": "Now", "schedule": {"times": [f"{due:%H:%M}"]}}
-    stack.api("PUT", f"{USER}/reminders/lunch", reminder)
+    stack.register(USER, "deployed")
+    stack.remind(USER, due)
     return due
 
 
-def pushes(dev: Dev, token: str) -> list[Any]:
-    return [push for push in dev.client("GET", "/dev/expo/inbox")["items"] if push["token"] == token]
+@pytest.fixture(scope="module", autouse=True)
+def verifying(emulator: Emulator, stack: Deployment, due: datetime) -> dict[str, "Popen[str]"]:
+    """`tasan verify` takes minutes too, so it starts now: on the whole stack, and on one with parts taken away."""
+
+    def take_away(template: Any) -> None:
+        resources = template["Resources"]
+        del resources["DispatchFunction"]["Properties"]["Events"]["Low"]
+        resources["DispatchRole"]["Properties"]["Policies"][0]["PolicyDocument"]["Statement"][0]["Action"].remove(
+            "dynamodb:PartiQLUpdate"
+        )
+
+    whole = stack.tasan("verify", "--json")
+    broken = emulator.deploy("tasan-broken", take_away, Halves="reminders")
+    broken.recorder.enforced = broken.roles()
+    return {"whole": whole, "broken": broken.tasan("verify", "--json")}
 
 
-def refused(stack: Deployment, needs: set[Need]) -> list[Need]:
-    roles = {
-        function: statements_of(stack.configuration(function)["Role"]) for function in {need.function for need in needs}
-    }
-    return sorted(need for need in needs if not allows(roles[need.function], need.action, need.resource))
+def checks_of(command: "Popen[str]") -> dict[str, Any]:
+    output, _ = command.communicate(timeout=300)
+    print(output)
+    return {check["name"]: check for check in json.loads(output)}
+
+
+def in_state(checks: dict[str, Any], *states: str) -> set[str]:
+    return {name for name, check in checks.items() if check["state"] in states}
 
 
 def test_saving_a_reminder_makes_a_one_off_schedule_that_its_role_can_fire(stack: Deployment, due: datetime) -> None:
@@ -99,7 +70,7 @@ def test_saving_a_reminder_makes_a_one_off_schedule_that_its_role_can_fire(stack
 
 def test_the_api_refuses_a_wrong_key(stack: Deployment) -> None:
     stranger = replace(stack.api, headers={**stack.api.headers, "Authorization": "Bearer not-the-generated-key"})
-    routes = [("GET", USER), ("DELETE", f"{USER}/devices/installation-0000001"), ("GET", "/v1/teams/status")]
+    routes = [("GET", USER), ("DELETE", f"{USER}/devices/installation-of-deployed"), ("GET", "/v1/teams/status")]
     assert [stranger.send(*route)[0] for route in routes] == [401, 401, 401]
 
 
@@ -109,98 +80,152 @@ def test_what_the_console_and_the_command_line_read_is_served(stack: Deployment)
 
 
 def test_a_webhook_goes_through_the_fifo_queue_to_graph(stack: Deployment, dev: Dev) -> None:
-    boto3.client("secretsmanager").put_secret_value(SecretId=stack.outputs["GraphSecret"], SecretString="dummy")
-    policy = {"mode": "enforce", "rules": [{"name": "baseline", "apps": {"forbidden": [FORBIDDEN_APP]}}]}
-    stack.api("PUT", "/v1/teams/policy", policy)
-
-    def synced() -> bool:
-        sync = stack.api("GET", "/v1/teams/status")["sync"]
-        return bool(sync and sync["policy_version"] == 1 and sync["finished_at"])
-
-    # A function may go on for a minute with the placeholder that the secret was deployed with.
-    eventually("the policy's sync", synced, 180)
-    team = dev.client("POST", "/dev/graph/teams", {"name": "Made after the sync", "apps": [FORBIDDEN_APP]})["id"]
-    item = {
-        "changeType": "created",
-        "resource": f"teams('{team}')",
-        "clientState": secret(stack.resources["ClientState"]),
-    }
-    assert stack.api.send("POST", "/webhooks/teams", {"value": [item]})[0] == 202
-
-    eventually("the app's removal", lambda: dev.client("GET", "/dev/graph/teams")[team]["apps"] == [])
+    enforce_policy(stack)
+    team = announce_drifted_team(stack, dev)
+    eventually("the app's removal", lambda: apps_of(team, dev) == [])
     eventually("the team's status", lambda: b'"compliant"' in stack.api.send("GET", f"/v1/teams/{team}")[1])
     assert f"teams('{team}')" in str(stack.api("GET", f"/v1/teams/{team}/events"))
     assert [change["team"] for change in stack.api("GET", "/v1/teams/changes")["items"]] == [team]
 
 
-def test_reminders_deploy_alone_beside_another_stack(deploy_halves: Deploy, stack: Deployment, dev: Dev) -> None:
-    alone, recorder = deploy_halves("reminders")
-    assert not [name for name in alone.resources if name.startswith("Teams")]
-    assert alone.api.send("GET", USER)[0] == 404
-    token = "ExponentPushToken[alone]"
-    alone.api("PUT", f"{USER}/devices/installation-0000002", {"token": token, "time_zone": "UTC"})
-    alone.api("POST", f"{USER}/notifications", {"category": "safety", "title": "Alone", "body": "Now"})
-    eventually("the urgent push", lambda: pushes(dev, token))
-    assert refused(alone, recorder.needs.copy()) == []
-
-
-def test_teams_deploy_alone_beside_another_stack(deploy_halves: Deploy, stack: Deployment) -> None:
-    alone, recorder = deploy_halves("teams")
+def test_teams_deploy_alone_beside_another_stack(emulator: Emulator) -> None:
+    alone = emulator.deploy("tasan-teams", Halves="teams")
     assert "DispatchFunction" not in alone.resources
     assert alone.api.send("GET", "/console")[0] == 200
     assert alone.api("GET", "/v1/teams/status")["policy_version"] is None
     assert alone.api.send("GET", USER)[0] == 404
-    assert refused(alone, recorder.needs.copy()) == []
+    checks = checks_of(alone.tasan("verify", "--json"))
+    assert set(checks) - in_state(checks, "ok") == {"Reminders"}
+    assert alone.refused() == []
+
+
+@pytest.fixture(scope="module")
+def alone(emulator: Emulator) -> Deployment:
+    return emulator.deploy("tasan-reminders", Halves="reminders")
+
+
+def test_reminders_deploy_alone_beside_another_stack(alone: Deployment, dev: Dev) -> None:
+    assert not [name for name in alone.resources if name.startswith("Teams")]
+    assert alone.api.send("GET", USER)[0] == 404
+    alone.register(USER, "alone")
+    alone.api("POST", f"{USER}/notifications", {"category": "safety", "title": "Alone", "body": "Now"})
+    eventually("the urgent push", lambda: dev.pushes("alone"))
+    assert alone.refused() == []
+
+
+def test_a_restored_table_asks_for_no_dose_again_and_loses_none_that_was_held(
+    emulator: Emulator, alone: Deployment, dev: Dev
+) -> None:
+    """The steps of docs/restore.md. The emulator has no history, so its backup is the table as it is at that moment."""
+    dynamodb, early, late = boto3.client("dynamodb"), "/v1/users/early", "/v1/users/late"
+    due = (datetime.now(UTC) + timedelta(seconds=70)).replace(second=0, microsecond=0)
+    for user in (early, late):
+        alone.register(user, user.rsplit("/", 1)[1])
+    alone.remind(early, due)
+    alone.remind(late, due + timedelta(minutes=1))
+    table = dynamodb.restore_table_to_point_in_time(
+        SourceTableName=alone.outputs["TableName"], TargetTableName="restored", UseLatestRestorableTime=True
+    )["TableDescription"]
+    dynamodb.update_time_to_live(
+        TableName="restored", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
+    )
+    dynamodb.update_continuous_backups(
+        TableName="restored", PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
+    )
+    eventually("the dose after the backup", lambda: dev.pushes("early"), 90)
+
+    assert alone.tasan("sending", "hold").wait() == 0
+    held_at = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    eventually("the next dose's hold", lambda: alone.outcomes(late) == [("pending", "hold")], 90)
+    restored = emulator.deploy(alone.name, Halves="reminders", RestoredTable=table["TableArn"], SentUntil=held_at)
+    assert restored.outputs["TableName"] == "restored"
+    restored.fire("sweep")
+
+    eventually("the first dose's record", lambda: restored.outcomes(early) == [("unknown", "restored")])
+    eventually("the held dose", lambda: restored.outcomes(late) == [("success", None)])
+    assert [len(dev.pushes(phone)) for phone in ("early", "late")] == [1, 1]
+    assert all("table/restored" not in need.resource for need in restored.refused())
+
+
+def test_verify_passes_on_the_whole_stack_and_leaves_nothing(
+    verifying: dict[str, "Popen[str]"], stack: Deployment
+) -> None:
+    checks = checks_of(verifying["whole"])
+    resources = read_template()["Resources"].values()
+    read = [it["Properties"]["QueueName"]["Fn::Sub"] for it in resources if "RedrivePolicy" in it.get("Properties", {})]
+    queues = {name.replace("${AWS::StackName}-", "Queue ").removesuffix(".fifo") for name in read}
+    # Lateness only warns, and on a shared machine it is no fault of the stack's.
+    assert in_state(checks, "ok", "warn") == set(checks) >= queues
+    assert in_state(checks, "ok") >= {"Schedule", "Second claim", "Expired receipt", "Gateway", "Concurrency"}
+    assert verifying["whole"].returncode == 0
+    items = boto3.client("dynamodb").scan(TableName=stack.outputs["TableName"])["Items"]
+    assert not [item for item in items if item["pk"]["S"].startswith("probe")]
+    assert not boto3.client("scheduler").list_schedules(GroupName=stack.name, NamePrefix="probe")["Schedules"]
+    assert stack.is_empty("ProbeQueue")
+
+
+def test_verify_names_the_mapping_and_the_permission_that_were_taken_away(verifying: dict[str, "Popen[str]"]) -> None:
+    checks = checks_of(verifying["broken"])
+    assert in_state(checks, "fail") == {"Queue low", "Second claim"}
+    assert "event source mapping" in checks["Queue low"]["mend"]
+    assert "AccessDenied" in checks["Second claim"]["detail"]
+    assert verifying["broken"].returncode == 1
+
+
+def test_doctor_sees_the_heartbeats_and_an_account_that_runs_ten_functions(stack: Deployment) -> None:
+    stack.fire("sweep")
+    eventually("the heartbeats", lambda: len(stack.api("GET", "/v1/health")["heartbeats"]) == 4)
+    boto3.client("lambda").put_function_concurrency(
+        FunctionName=stack.resources["TeamsSyncFunction"], ReservedConcurrentExecutions=990
+    )
+    checks = checks_of(stack.tasan("doctor", "--json"))
+    assert (checks["Heartbeats"]["state"], checks["Concurrency"]["state"]) == ("ok", "warn")
+    assert "only 10 functions" in checks["Concurrency"]["detail"]
 
 
 def test_the_reminder_goes_through_its_schedule_to_expo_and_its_receipt_is_fetched(
-    both: tuple[Deployment, Recorder], due: datetime, dev: Dev
+    stack: Deployment, due: datetime, dev: Dev
 ) -> None:
-    stack, recorder = both
-    [push] = eventually("the reminder", lambda: pushes(dev, TOKEN), 300)
+    [push] = eventually("the reminder", lambda: dev.pushes("deployed"), 300)
     # The sweep would rescue it only later, so being on time shows that the schedule did the work.
     assert timedelta(0) <= datetime.fromisoformat(push["at"]) - due < timedelta(seconds=10)
     assert stack.api("GET", USER)["id"] == "auth0|123"
-    eventually("its record", lambda: stack.api("GET", f"{USER}/deliveries")["items"][0]["status"] == "success")
+    eventually("its record", lambda: stack.outcomes(USER) == [("success", None)])
 
-    eventually(
-        "the receipts function", lambda: any(need.function == "ReceiptsFunction" for need in recorder.needs.copy())
-    )
-    sqs = boto3.client("sqs")
+    def asked_for_receipts() -> bool:
+        needs = stack.recorder.needs.copy()
+        return any(
+            (need.function, need.action) == ("ReceiptsFunction", "secretsmanager:GetSecretValue") for need in needs
+        )
 
-    def is_empty(queue: str) -> bool:
-        attributes = sqs.get_queue_attributes(QueueUrl=stack.resources[queue], AttributeNames=["All"])["Attributes"]
-        return all(count == "0" for name, count in attributes.items() if name.startswith("ApproximateNumber"))
-
+    eventually("the receipts function", asked_for_receipts)
     # A check is queued again until its receipt has come.
-    eventually("the receipt", lambda: is_empty("ReceiptsQueue"))
-    assert all(map(is_empty, ["DeadLetters", "TeamsDeadLetters", "FailedSchedules"]))
+    eventually("the receipt", lambda: stack.is_empty("ReceiptsQueue"))
+    assert all(map(stack.is_empty, ["DeadLetters", "TeamsDeadLetters", "FailedSchedules"]))
 
 
-def test_every_call_of_every_function_is_allowed_by_its_role(both: tuple[Deployment, Recorder]) -> None:
-    stack, recorder = both
-    group = stack.resources["Schedules"]  # Named after the stack, as its schedules are.
-    for name in ("upkeep", "plan", "sweep"):
-        target = boto3.client("scheduler").get_schedule(GroupName=group, Name=f"{group}-{name}")["Target"]
-        assert "FunctionError" not in boto3.client("lambda").invoke(FunctionName=target["Arn"], Payload=target["Input"])
+def test_every_call_of_every_function_is_allowed_by_its_role(stack: Deployment) -> None:
+    for schedule in ("upkeep", "plan", "sweep"):
+        stack.fire(schedule)
     stack.api("DELETE", USER)
 
-    needs = recorder.needs.copy()
-    assert {need.function for need in needs} == set(functions(built_template()))
-    assert {need.action.split(":")[0] for need in needs} == {"dynamodb", "iam", "scheduler", "secretsmanager", "sqs"}
-    assert refused(stack, needs) == []
+    needs = stack.recorder.needs.copy()
+    assert {need.function for need in needs} == set(functions(read_template()))
+    services = {"dynamodb", "iam", "lambda", "scheduler", "secretsmanager", "sqs"}
+    assert {need.action.split(":")[0] for need in needs} == services
+    assert stack.refused() == []
 
 
-def test_the_check_refuses_each_call_once_its_permission_is_taken_away(both: tuple[Deployment, Recorder]) -> None:
-    stack, recorder = both
-    assert recorder.needs
-    for need in recorder.needs.copy():
-        statements = statements_of(stack.configuration(need.function)["Role"])
+def test_the_check_refuses_each_call_once_its_permission_is_taken_away(stack: Deployment) -> None:
+    roles = stack.roles()
+    assert stack.recorder.needs
+    for need in stack.recorder.needs.copy():
+        statements = roles[need.function]
         without = [
             {**it, "Action": [action for action in listed(it["Action"]) if action != need.action]} for it in statements
         ]
         assert not allows(without, need.action, need.resource), need
-        assert not allows(statements, need.action, f"other-{need.resource}"), need
+        assert need.resource == "*" or not allows(statements, need.action, f"other-{need.resource}"), need
 
 
 def test_the_table_outlives_its_stack(stack: Deployment) -> None:
