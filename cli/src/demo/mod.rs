@@ -1,5 +1,6 @@
 //! `tasan demo`: the product at work, with no account, network or configuration.
 
+mod care;
 mod doses;
 mod reminders;
 mod teams;
@@ -17,6 +18,8 @@ pub async fn run() -> Result<()> {
     reminders::run().await?;
     println!();
     doses::run().await?;
+    println!();
+    care::run().await?;
     println!();
     teams::run().await?;
     println!("\nEvery check held. To try it with your own requests, run `tasan dev`.");

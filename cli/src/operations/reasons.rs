@@ -105,5 +105,8 @@ pub fn story(delivery: &DeliveryView) -> String {
         Reaction::Done => "The user marked it done.",
     });
     sentences.extend(response.map(Into::into));
+    sentences.extend(
+        delivery.escalated_at.map(|at| format!("It had no answer, so the caregivers were told at {}.", time(at))),
+    );
     sentences.join(" ")
 }
