@@ -10,8 +10,8 @@ use tasan_reminders::{
 use super::checks::{Check, State};
 use crate::{client::Client, terminal::time};
 
-/// The template's mappings may take 30 together, and urgent pushes and the API need room beside them.
-const FUNCTIONS_NEEDED: u64 = 50;
+/// The template's mappings may take 94 together, and urgent pushes and the API need room beside them.
+const FUNCTIONS_NEEDED: u64 = 100;
 const NEW_TABLE: Throughput = Throughput { reads: 12_000, writes: 4_000 };
 /// docs/capacity.md works these out.
 const SECONDS_FOR_A_BURST: u64 = 20;
@@ -31,7 +31,7 @@ pub fn functions(capacity: &Result<Capacity>) -> Check {
             State::Warn,
             format!("only {limit} functions may run at once, so the timings will not hold under load"),
         )
-        .mend("Raise Lambda's \"Concurrent executions\" in Service Quotas. Until then, set TeamsConcurrency to 2."),
+        .mend("Raise Lambda's \"Concurrent executions\" in Service Quotas. Until then, set TeamsConcurrency and EventsConcurrency to 2."),
         Ok(Some(limit)) => check(State::Ok, format!("{limit} functions may run at once")),
     }
 }

@@ -99,9 +99,7 @@ fn undelivered(last_day: &Stats, recent: &[DeliveryView]) -> Check {
     let causes: BTreeSet<_> = recent.iter().filter(is_ours).map(|delivery| word(delivery.reason)).collect();
     let Counts { failed, is_missed, unknown, .. } = last_day.total;
     let check = match causes.is_empty() {
-        true => {
-            Check::new("Deliveries", State::Ok, "none lost among the last day's newest, but to users with no device")
-        }
+        true => Check::new("Deliveries", State::Ok, "none was lost in the last day, other than for want of a device"),
         false => Check::new(
             "Deliveries",
             State::Warn,

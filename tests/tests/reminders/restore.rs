@@ -49,3 +49,16 @@ async fn a_snooze_that_the_user_asks_for_afterwards_comes() {
     app.until(3600).await;
     assert_eq!(app.arrivals("ann").first().unwrap(), "2027-01-15T07:11:00Z");
 }
+
+#[tokio::test(start_paused = true)]
+async fn caregivers_hear_of_no_dose_whose_answer_may_be_lost() {
+    let app = App::with("2027-01-15T06:50:00Z", |it| it.sent_until = Some(instant("2027-01-15T07:30:00Z"))).await;
+    app.register("ann", "ann").await;
+    app.register("bea", "bea").await;
+    for (id, time) in [("pill", "09:00"), ("drops", "09:31")] {
+        let escalate = json!({"escalate": {"after_minutes": 9, "to": ["bea"], "title": id}});
+        app.remind("ann", id, with(daily("medication", &[time]), escalate)).await;
+    }
+    app.until(3600).await;
+    assert_eq!(app.arrivals("bea"), ["2027-01-15T07:40:00Z"]);
+}
