@@ -19,7 +19,13 @@ mod store;
 pub use endpoint::Reach;
 pub use event::{Event, Kind};
 pub use outbox::{Outbox, Watcher};
-use tasan_platform::Platform;
+use tasan_platform::{Platform, Queue};
+
+/// This stack's queues of events, by name, for the probe of `tasan verify`.
+pub fn queues(platform: &Platform) -> Vec<(&'static str, Queue)> {
+    let all = [("events", Queue::Events), ("events-slow", Queue::EventsSlow)];
+    all.into_iter().filter(|(_, queue)| platform.queues.has(*queue)).collect()
+}
 
 /// The routes that manage endpoints, and the work of the `events` function.
 #[derive(Clone)]

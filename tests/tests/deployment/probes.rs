@@ -32,7 +32,8 @@ async fn a_probe_passes_a_schedule_and_every_queue_and_pushes_nothing() {
     app.advance(Duration::from_mins(3)).await;
 
     let at = |second: &'static str| move |name: &str| (name.to_owned(), second.to_owned());
-    let when_due = ["urgent", "high", "normal", "low", "receipts", "claim"].map(at("00:02:10"));
+    let when_due =
+        ["urgent", "high", "normal", "low", "receipts", "events", "events-slow", "claim"].map(at("00:02:10"));
     assert_eq!(passed(&app, &reminders).await, [&[at("00:00:10")("schedule")][..], &when_due].concat());
     assert_eq!(passed(&app, &teams).await, ["teams", "teams-wake"].map(at("00:00:00")));
     assert_eq!(app.expo.counts().send_requests, 0);
@@ -49,7 +50,10 @@ async fn a_probe_that_is_stuck_shows_where_and_leaves_nothing_once_removed() {
     app.stop(&[Function::Dispatch]);
     let probe = start(&app, "/v1/probes").await;
     app.advance(Duration::from_mins(3)).await;
-    assert_eq!(passed(&app, &probe).await.into_iter().map(|it| it.0).collect::<Vec<_>>(), ["schedule", "receipts"]);
+    assert_eq!(
+        passed(&app, &probe).await.into_iter().map(|it| it.0).collect::<Vec<_>>(),
+        ["schedule", "receipts", "events", "events-slow"]
+    );
 
     app.delete(&probe).await.ok();
     app.resume(&[Function::Dispatch]);

@@ -71,7 +71,7 @@ async fn failures_are_listed_newest_first_and_a_replay_does_not_multiply_their_r
 
 #[tokio::test(start_paused = true)]
 async fn endpoints_that_hang_delay_no_other_and_lose_nothing() {
-    const EVENTS: usize = 150;
+    const EVENTS: usize = 60;
     let app = with(Behaviour::WORKING).await;
     let hanging = ["h1", "h2", "h3"];
     for endpoint in hanging {

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use futures::future::{BoxFuture, join_all};
 use tasan_platform::{
-    Batch, Result,
+    Batch, Result, probe,
     table::{Key, Stored},
 };
 
@@ -46,7 +46,8 @@ enum Fate {
 
 impl Events {
     /// Returns the ids of the records that must come again.
-    pub async fn send(&self, batch: Batch) -> Vec<String> {
+    pub async fn send(&self, mut batch: Batch) -> Vec<String> {
+        probe::take_from(&mut batch, &self.platform).await;
         let mut work: Vec<(Vec<String>, BoxFuture<'_, Result<()>>)> = Vec::new();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for record in batch.records {

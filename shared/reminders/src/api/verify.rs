@@ -26,13 +26,15 @@ const RECEIPTS: &str = "receipts";
 #[utoipa::path(post, path = "/v1/probes", tag = "operations", responses((status = OK, body = Progress)))]
 pub(super) async fn start_probe(State(app): App) -> Reply<Json<Progress>> {
     let fires_at = app.now() + UNTIL_THE_SCHEDULE;
-    let steps = [&[SCHEDULE][..], &Lane::ALL.map(Lane::as_str), &[RECEIPTS, CLAIM]].concat();
+    let others = [vec![(RECEIPTS, Queue::Receipts)], tasan_events::queues(&app.platform)].concat();
+    let names: Vec<_> = others.iter().map(|(name, _)| *name).collect();
+    let steps = [&[SCHEDULE][..], &Lane::ALL.map(Lane::as_str), &names, &[CLAIM]].concat();
     let probe = Probe::start(&app.platform, fires_at + FIRES_AHEAD, &steps).await?;
     let (name, input) = (format!("probe-{}", probe.id), format::seal(&Tick::Probe(probe.clone())));
     if let Err(error) = app.platform.timers.create(&name, fires_at, input).await {
         probe.note(&app.platform, SCHEDULE, Some(error.to_string())).await?;
     }
-    probe.send(&app.platform, &[(RECEIPTS, Queue::Receipts)]).await?;
+    probe.send(&app.platform, &others).await?;
     probe::progress(&app.platform, &probe.id).await
 }
 

@@ -15,10 +15,15 @@ const QUEUES: [(&str, Queue); 2] = [("teams", Queue::Teams), ("teams-wake", Queu
 #[utoipa::path(post, path = "/v1/teams/probes", tag = "teams", responses((status = 200, body = Progress)))]
 pub(super) async fn start_teams_probe(State(teams): State<Teams>) -> Result<Json<Progress>, Problem> {
     let platform = &teams.platform;
-    let mut steps = QUEUES.map(|(name, _)| name).to_vec();
+    let mut queues = QUEUES.to_vec();
+    // The other half's probe takes these, if it is deployed.
+    if !platform.queues.has(Queue::Normal) {
+        queues.extend(tasan_events::queues(platform));
+    }
+    let mut steps: Vec<_> = queues.iter().map(|(name, _)| *name).collect();
     steps.extend(platform.account.as_ref().map(|_| EXPIRED_RECEIPT));
     let probe = Probe::start(platform, platform.clock.now(), &steps).await?;
-    probe.send(platform, &QUEUES).await?;
+    probe.send(platform, &queues).await?;
     if let Some(account) = &platform.account {
         let fault = match account.refuses_expired_receipt().await {
             Ok(refuses) => (!refuses).then(|| "SQS accepted it".to_owned()),
