@@ -7,6 +7,7 @@ use std::{
 
 use futures::{StreamExt, future::join, stream};
 use jiff::Timestamp;
+use serde_json::Value;
 use tasan_platform::{
     Platform, Queue, Result, lock,
     table::{Contention, Expect, Item, Key, Outcome, Put, Stored, Write},
@@ -17,7 +18,7 @@ use crate::{
     endpoint::Endpoints,
     event::{Payload, new_id},
     message::{self, Lane, Turn},
-    store::{Unsent, endpoints_key},
+    store::{Unsent, endpoints_key, unsent_in},
 };
 
 /// Keeps a burst off the endpoints' item. Subscribing waits this long before it answers, so it misses nothing.
@@ -117,6 +118,22 @@ impl Outbox {
             }
         }
         outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    /// Edits the data of the events of one kind that wait in a user's partition, for the erasure of someone whom they name.
+    pub async fn amend(&self, partition: String, kind: Kind, edit: impl Fn(&mut Value)) -> Result<()> {
+        let amended = |stored: Option<&Unsent>| -> Result<_> {
+            let Some(stored) = stored else { return Ok(None) };
+            let mut unsent = stored.clone();
+            edit(&mut unsent.event.data);
+            Ok((unsent.event.data != stored.event.data).then_some(unsent))
+        };
+        for row in self.platform.table.query(&unsent_in(partition), None).await?.rows {
+            if row.open_or_skip::<Unsent>().is_some_and(|stored| stored.value.event.kind == kind.name()) {
+                self.platform.table.update(&row.key, &amended).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn put_with_copies(&self, puts: Vec<(Put, Copies)>) -> Vec<Result<Outcome>> {

@@ -15,6 +15,7 @@ use tasan_platform::{
 
 use crate::{Events, condition::Condition, endpoint::Endpoints, event::Payload};
 
+const UNSENT_PREFIX: &str = "webhook#";
 /// How long an event can be replayed.
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(14 * 24);
 /// An index partition that cannot keep up would slow the writes of the whole table.
@@ -52,7 +53,7 @@ impl Unsent {
     /// In a user's partition it sorts after the range that an export reads.
     pub fn key(&self, partition: Option<&str>) -> Key {
         let own = format!("event#{}", self.id);
-        Key::new(partition.unwrap_or(&own), format!("webhook#{}#{}", self.id, self.endpoint))
+        Key::new(partition.unwrap_or(&own), format!("{UNSENT_PREFIX}{}#{}", self.id, self.endpoint))
     }
 
     pub fn attempts(&self) -> u32 {
@@ -83,6 +84,10 @@ fn failed_partition(handle: &str, shard: usize) -> String {
 
 pub(crate) fn failed_events(handle: &str, shard: usize, limit: usize) -> Query {
     Query::index(failed_partition(handle, shard), limit)
+}
+
+pub(crate) fn unsent_in(partition: String) -> Query {
+    Query::partition(partition, usize::MAX).prefixed(UNSENT_PREFIX)
 }
 
 pub(crate) fn endpoints_key() -> Key {

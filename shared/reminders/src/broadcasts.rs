@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use tasan_events::Kind;
 use tasan_platform::{
     Error, Result,
     table::{Expect, Item, Write},
@@ -13,6 +14,7 @@ use tasan_platform::{
 use crate::{
     Reminders,
     domain::{Broadcast, BroadcastState, Category, Delivery, DeliveryId, Job, Lane, Status, Task, UserKey},
+    events,
     queue::{JOBS_PER_PAGE, Message, Queued, WRITE_AHEAD},
     store::{
         broadcast_expiry,
@@ -49,6 +51,13 @@ impl Item for Progress {
     fn expires(&self) -> Option<Timestamp> {
         Some(broadcast_expiry(self.began))
     }
+}
+
+/// A count for every status.
+pub(crate) fn by_status(counters: Option<&BTreeMap<String, i64>>) -> BTreeMap<String, i64> {
+    let count = |status: Status| counters.and_then(|it| it.get(status.as_str())).map_or(0, |count| *count.max(&0));
+    let statuses = Status::UNSUCCESSFUL.into_iter().chain([Status::Success]);
+    statuses.map(|status| (status.as_str().to_owned(), count(status))).collect()
 }
 
 impl Reminders {
@@ -134,7 +143,8 @@ impl Reminders {
         }
         if !progress.is_checking {
             self.queue_page(&broadcast, &category, &mut progress).await?;
-        } else if self.check_page(&broadcast, &category, &mut progress).await? {
+        } else if self.check_page(&broadcast, &category, &mut progress).await? && !self.awaits_counts(&progress).await?
+        {
             return self.finish_broadcast(&id).await;
         }
         let write = Write::put(keys::broadcast_progress(&id), &progress, Expect::of(stored.as_ref()));
@@ -142,7 +152,19 @@ impl Reminders {
     }
 
     async fn finish_broadcast(&self, id: &DeliveryId) -> Result<()> {
-        self.set_broadcast_state(id, BroadcastState::Finished).await.map(drop)
+        let event = events::of_finished_broadcast(id, &by_status(Some(&self.broadcast_counts(id).await?)));
+        let finish = |stored: Option<&Broadcast>| {
+            let open = stored.filter(|stored| stored.is_open())?;
+            Some((Broadcast { state: BroadcastState::Finished, ..open.clone() }, vec![event.clone()]))
+        };
+        self.outbox.update(&keys::broadcast(id), finish).await.map(drop)
+    }
+
+    /// An invocation adds its deliveries to the counts only as it ends, and an event cannot be corrected later.
+    async fn awaits_counts(&self, progress: &Progress) -> Result<bool> {
+        let (ended, since) = progress.ended;
+        let may_grow = ended < progress.queued as i64 && self.now() < since + LONGEST_PAUSE;
+        Ok(may_grow && self.outbox.subscribers(&[Kind::BroadcastFinished]).await? > 0)
     }
 
     async fn next_step(&self, id: DeliveryId, at: Timestamp) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tasan_events::Kind;
 use tasan_platform::{
     Error, Result,
     table::{Contention, Expect, Item, Key, Row, Write},
@@ -10,6 +11,7 @@ use tasan_platform::{
 use crate::{
     Reminders,
     domain::{About, Delivery, DeliveryId, Job, Task, User, UserKey, escalation_due, same_dose},
+    events,
     queue::Queued,
     store::{Change, Ledger, keys, queries},
 };
@@ -98,6 +100,8 @@ impl Reminders {
                 Ok::<_, Error>(user.filter(|user| Some(user) != stored))
             };
             self.table().update(&keys::user(&patient), forget).await?;
+            let forget = |data: &mut _| events::forget_caregiver(data, erased);
+            self.outbox.amend(keys::partition_of(&patient), Kind::DeliveryEscalated, forget).await?;
             let [far_end, _] = keys::care_links(&patient, erased);
             far_end
         } else if let Some(caregiver) = keys::caregiver_in(item) {

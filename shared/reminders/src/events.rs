@@ -1,11 +1,13 @@
 //! The events that follow from changes. They hold ids, and never a reminder's text or a token.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tasan_events::{Event, Kind};
 
 use crate::{
-    domain::{Delivery, Device, Status, User},
+    domain::{Delivery, DeliveryId, Device, Status, User, UserId, UserKey},
     store::keys,
 };
 
@@ -22,20 +24,43 @@ fn about(kind: Kind, delivery: &Delivery, mut data: Value) -> Event {
     Event::new(kind, data).kept_with(keys::partition_of(&delivery.user.key()), &delivery.incarnation)
 }
 
-pub(crate) fn of_delivery((before, after): BeforeAndAfter) -> Vec<Event> {
-    let Some(after) = after else { return Vec::new() };
-    let mut events = Vec::new();
-    if matches!(after.status, Status::Failed | Status::IsMissed | Status::Unknown)
-        && before.is_none_or(|before| before.status != after.status)
-    {
-        events.push(about(Kind::DeliveryUndelivered, after, json!({"status": after.status, "reason": after.reason})));
+pub(crate) fn of_outcome((before, after): BeforeAndAfter) -> Option<Event> {
+    let after = after.filter(|after| matches!(after.status, Status::Failed | Status::IsMissed | Status::Unknown))?;
+    let data = json!({"status": after.status, "reason": after.reason});
+    before.is_none_or(|before| before.status != after.status).then(|| about(Kind::DeliveryUndelivered, after, data))
+}
+
+/// Of deliveries that change in one transaction.
+pub(crate) fn of_changes(changes: &[BeforeAndAfter], now: Timestamp) -> Vec<Event> {
+    let outcomes = changes.iter().copied().filter_map(of_outcome);
+    outcomes.chain(of_answer(changes, now)).chain(of_escalation(changes)).collect()
+}
+
+/// The caregivers' deliveries are stored with the mark on the dose.
+fn of_escalation(changes: &[BeforeAndAfter]) -> Option<Event> {
+    let is_marked = |delivery: Option<&Delivery>| delivery.is_some_and(|it| it.escalated_at.is_some());
+    let (_, dose) = changes.iter().find(|(before, after)| !is_marked(*before) && is_marked(*after))?;
+    let notices = changes.iter().filter_map(|(_, after)| after.filter(|it| it.about.is_some()));
+    let to: Vec<_> = notices.map(|notice| &notice.user).collect();
+    Some(about(Kind::DeliveryEscalated, (*dose)?, json!({"to": to})))
+}
+
+/// Takes an erased caregiver out of the data of a `delivery.escalated`.
+pub(crate) fn forget_caregiver(data: &mut Value, erased: &UserKey) {
+    let is_erased =
+        |id: &Value| id.as_str().and_then(|id| id.parse::<UserId>().ok()).is_some_and(|id| id.key() == *erased);
+    if let Some(to) = data["to"].as_array_mut() {
+        to.retain(|id| !is_erased(id));
     }
-    events
+}
+
+pub(crate) fn of_finished_broadcast(id: &DeliveryId, counts: &BTreeMap<String, i64>) -> Event {
+    Event::new(Kind::BroadcastFinished, json!({"broadcast": id, "counts": counts}))
 }
 
 /// One answer is stored on several deliveries of its dose, and an edit moves it between them. So this looks at all that
 /// change together, and tells of what is new among them.
-pub(crate) fn of_answer(changes: &[BeforeAndAfter], now: Timestamp) -> Option<Event> {
+fn of_answer(changes: &[BeforeAndAfter], now: Timestamp) -> Option<Event> {
     let before = || changes.iter().filter_map(|(before, _)| *before);
     let after = || changes.iter().filter_map(|(_, after)| *after);
     let is_settled = |delivery: &&Delivery| delivery.final_response().is_some();
@@ -49,7 +74,8 @@ pub(crate) fn of_answer(changes: &[BeforeAndAfter], now: Timestamp) -> Option<Ev
     let is_new = |it: &&Delivery| it.response.is_some() && before().all(|old| old.response != it.response);
     let answered = after().filter(is_new).max_by_key(recency)?;
     let response = answered.response?;
-    Some(about(Kind::DeliveryAnswered, answered, json!({"response": response.reaction, "at": response.at})))
+    let at = response.taken_at.unwrap_or(response.at);
+    Some(about(Kind::DeliveryAnswered, answered, json!({"response": response.reaction, "at": at})))
 }
 
 pub(crate) fn of_user(before: &User, after: &User) -> Option<Event> {

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::{
     backend::{App, Behaviour, PILL},
     crash::CrashAt,
+    reminders::add_caregivers,
     teams::{self, FORBIDDEN},
 };
 
@@ -82,6 +83,21 @@ fn at_any_call_of_a_push_that_reaches_nobody() {
         async |app| app.get("/v1/users/ada/deliveries").await.items().iter().any(|it| it["status"] == "is_missed"),
     );
     assert!(without >= 2 && with >= 20, "{without}, {with}");
+}
+
+#[test]
+fn at_any_call_of_an_escalation() {
+    let [_, with] = crash_everywhere(
+        &["delivery.escalated"],
+        async |app| {
+            app.patient("ada").await;
+            add_caregivers(app).await;
+            app.advance_to("2027-01-15T09:19:50Z").await;
+        },
+        async |_| {},
+        async |app| app.get("/v1/users/daughter/deliveries").await.items().len() == 1,
+    );
+    assert!(with >= 20, "{with}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tasan_fake_expo::Behaviour as Phone;
 use tasan_tests::instant;
 
-use crate::backend::{App, NINE, PILL, pill, token};
+use crate::backend::{App, Behaviour, NINE, PILL, pill, token};
 
 async fn with_a_patient() -> App {
     let app = App::new().await;
@@ -141,4 +141,61 @@ async fn a_burst_tells_of_each_delivery_once_and_delays_no_push() {
     assert!(app.expo.pushes()[0].at < instant(NINE) + Duration::from_millis(100));
     app.seconds(600).await;
     assert_eq!(app.requests("backend").len(), 150);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_tells_when_the_dose_was_really_taken() {
+    let app = with_a_patient().await;
+    app.advance_to("2027-01-15T09:30:00Z").await;
+    let times = ["2027-01-15T09:05:00Z", "2027-01-15T09:10:00Z", "2027-01-15T09:20:00Z"];
+    for at in &times[..2] {
+        answer(&app, PILL, "done", json!({"at": at})).await;
+    }
+    app.post("/v1/users/ada/reminders/pill/log", json!({"at": times[2]})).await.ok();
+    app.seconds(2).await;
+    assert_eq!(fields(app.heard("backend", "delivery.answered"), "at"), json!(times));
+}
+
+pub async fn add_caregivers(app: &App) {
+    for caregiver in ["daughter", "neighbour"] {
+        app.register(caregiver, caregiver).await;
+    }
+    let escalate = json!({"after_minutes": 20, "to": ["daughter", "neighbour"], "title": "Her pill is overdue"});
+    app.patch("/v1/users/ada/reminders/pill", json!({"escalate": escalate})).await.ok();
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_escalation_is_told_once_and_a_waiting_one_forgets_an_erased_caregiver() {
+    let app = with_a_patient().await;
+    app.subscribe("broken", &["delivery.escalated"]).await;
+    app.behave("broken", Behaviour::BROKEN);
+    add_caregivers(&app).await;
+    app.advance_to("2027-01-15T09:20:02Z").await;
+    assert_eq!(app.requests("backend").len(), 1);
+    answer(&app, PILL, "done", json!({})).await;
+    let mut heard = app.heard("backend", "delivery.escalated");
+    heard[0]["to"].as_array_mut().unwrap().sort_by_key(Value::to_string);
+    assert_eq!(fields(heard.clone(), "delivery"), json!([PILL]));
+    assert_eq!(fields(heard, "to"), json!([["daughter", "neighbour"]]));
+
+    app.delete("/v1/users/neighbour").await.ok();
+    app.seconds(10).await;
+    app.behave("broken", Behaviour::WORKING);
+    app.seconds(120).await;
+    assert_eq!(app.requests("broken").pop().unwrap().json()["data"]["to"], json!(["daughter"]));
+    assert!(app.failures("broken").await.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_broadcast_is_told_with_its_counts_and_a_cancelled_one_is_not() {
+    let app = with_a_patient().await;
+    app.lose("ben").await;
+    let mut news = json!({"audience": {"all": true}, "category": "custom", "title": "Recalled"});
+    let id = app.post("/v1/broadcasts", news.clone()).await.ok()["id"].take();
+    news["send_at"] = NINE.into();
+    let later = app.post("/v1/broadcasts", news).await.ok()["id"].take();
+    app.post(&format!("/v1/broadcasts/{}/cancel", later.as_str().unwrap()), json!({})).await.ok();
+    app.seconds(900).await;
+    let counts = json!({"pending": 0, "success": 1, "failed": 0, "is_missed": 1, "skipped": 0, "unknown": 0});
+    assert_eq!(app.heard("backend", "broadcast.finished"), [json!({"broadcast": id, "counts": counts})]);
 }

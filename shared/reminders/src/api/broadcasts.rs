@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     Reminders,
-    domain::{Audience, Broadcast, BroadcastState, Content, DeliveryId, Moment, Name, Status},
+    domain::{Audience, Broadcast, BroadcastState, Content, DeliveryId, Moment, Name},
     idempotency::KeyUse,
     store::{
         keys::{self, List},
@@ -90,9 +90,7 @@ pub enum Created {
 impl BroadcastView {
     fn new(broadcast: Broadcast, counters: Option<&BTreeMap<String, i64>>) -> Self {
         let Broadcast { id, audience, category, content, send_at, state, updated_by } = broadcast;
-        let count = |status: Status| counters.and_then(|it| it.get(status.as_str())).map_or(0, |count| *count.max(&0));
-        let statuses = Status::UNSUCCESSFUL.into_iter().chain([Status::Success]);
-        let counts = statuses.map(|status| (status.as_str().to_owned(), count(status))).collect();
+        let counts = crate::broadcasts::by_status(counters);
         let Content { title, body, template, .. } = content;
         Self { id, audience, category, title, body, template, send_at, state, counts, updated_by }
     }

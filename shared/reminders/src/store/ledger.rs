@@ -59,7 +59,7 @@ impl<'a> Ledger<'a> {
     pub async fn put_each(&self, puts: &[(Option<&Stored<Delivery>>, &Delivery)]) -> Vec<Result<(Key, Outcome)>> {
         let keys: Vec<_> = puts.iter().map(|(read, new)| key_of(*read, new)).collect();
         let statements = keys.iter().zip(puts).map(|(key, (read, new))| {
-            let events = events::of_delivery(Change::Put(*read, new).before_and_after());
+            let events = Vec::from_iter(events::of_outcome(Change::Put(*read, new).before_and_after()));
             (Put::new(key.clone(), *new, read.map(|it| &it.rev)), events)
         });
         let outcomes = self.app.outbox.put_each(statements.collect()).await;
@@ -79,8 +79,7 @@ impl<'a> Ledger<'a> {
             Change::Delete(read) => Some(Write::delete(read.key.clone(), Expect::of(Some(read)))),
         }));
         let pairs: Vec<_> = changes.iter().filter(|_| self.raises_events).map(|it| it.before_and_after()).collect();
-        let answer = events::of_answer(&pairs, self.app.now());
-        let events = pairs.into_iter().flat_map(events::of_delivery).chain(answer).collect();
+        let events = events::of_changes(&pairs, self.app.now());
         let applied = self.app.outbox.transact(others, events).await?;
         changes.iter().filter(|_| applied).for_each(|change| self.note(*change));
         Ok(applied)
