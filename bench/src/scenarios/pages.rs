@@ -12,20 +12,23 @@ use tokio::{
 use crate::rig::{Server, site::Site};
 
 /// Each page by its file's name, with its address at its longest period. Signing in has none.
-pub const PAGES: [(&str, Option<&str>); 15] = [
+pub const PAGES: [(&str, Option<&str>); 18] = [
     ("sign-in", None),
     ("overview", Some("overview?hours=168")),
     ("users", Some("users")),
     ("user", Some("users/{user}")),
     ("deliveries", Some("deliveries?hours=720")),
     ("broadcasts", Some("broadcasts")),
+    ("broadcast", Some("broadcasts/{broadcast}")),
     ("compose", Some("compose")),
     ("templates", Some("templates")),
+    ("template", Some("templates/shown")),
     ("teams", Some("teams")),
     ("team", Some("teams/{team}")),
     ("policy", Some("policy")),
     ("changes", Some("changes")),
     ("endpoints", Some("endpoints")),
+    ("endpoint", Some("endpoints/shown")),
     ("find", Some("find?q=team")),
     ("phone", Some("phone")),
 ];

@@ -109,17 +109,28 @@ async fn add_history(site: &Site, Subject(user, a_day, days): Subject) -> Result
     population::import(site, rows.into_iter()).await
 }
 
+/// A template, an endpoint and a broadcast for the console's pages. Returns the broadcast's id.
+async fn add_things_to_show(site: &Site, backend: &Server) -> Result<String> {
+    let template = json!({"fallback": "en", "locales": {"en": {"title": "Hello"}}});
+    site.call(Method::PUT, "/v1/templates/shown", template).await?;
+    site.call(Method::PUT, "/v1/endpoints/shown", json!({"url": backend.url, "events": ["teams.brake"]})).await?;
+    let broadcast = json!({"audience": {"tag": "insulin"}, "category": "custom", "title": "Hello"});
+    Ok(serde_json::from_value(site.call(Method::POST, "/v1/broadcasts", broadcast).await?["id"].take())?)
+}
+
 async fn time_everything(bench: &Bench, site: &Site, subject: Subject) -> Result<Timings> {
     let Subject(user, _, days) = subject;
     let period = format!("from={}&to={DUE}", DUE - DAY * days);
     ensure!(site.get(&format!("/v1/stats?{period}")).await?.to_string().contains("mood"), "the counts are not read");
     let mut timings = Timings::default();
     let fill = |text: &str| text.replace("{user}", &population::user(user)).replace("{team}", &team_of(user));
+    let backend = Server::beside(axum::Router::new().fallback(async || ()))?;
+    let shown = add_things_to_show(site, &backend).await?;
     let mut browser = Browser::launch(site)?;
     for (page, fragment) in PAGES.repeat(VISITS) {
         site.stack.usage.take();
         let name = format!("console {page}");
-        match browser.load(fragment.map(fill)).await {
+        match browser.load(fragment.map(|it| fill(it).replace("{broadcast}", &shown))).await {
             Ok(took) => timings.record(site, &name, took),
             Err(error) => {
                 timings.failures.insert(name, format!("{error:#}"));
@@ -128,7 +139,6 @@ async fn time_everything(bench: &Bench, site: &Site, subject: Subject) -> Result
         }
     }
     browser.close().await?;
-    let backend = Server::beside(axum::Router::new().fallback(async || ()))?;
     for round in 0..ROUNDS {
         let (mut revocation, mut probe, mut broadcast) = (Value::Null, String::new(), String::new());
         let delivery = past_delivery(0, round)?.0;
