@@ -459,6 +459,7 @@ export interface components {
             /** Format: int32 */
             after_minutes: number;
             body?: string | null;
+            category?: components["schemas"]["Name"] | null;
             template?: components["schemas"]["Name"] | null;
             title?: string | null;
             to: components["schemas"]["UserId"][];
