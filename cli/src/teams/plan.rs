@@ -31,6 +31,8 @@ pub struct Plan {
     pub examined: usize,
     /// Teams that could not be compared, since their last read failed.
     pub unread: usize,
+    /// Some of the tenant's teams may not be known yet.
+    pub incomplete: bool,
     /// Teams in which something would be written.
     pub to_change: usize,
     /// The teams that differ, first those to change.
@@ -68,7 +70,14 @@ impl Plan {
         plan.teams.sort_by_cached_key(|team| (!team.findings[0].is_written(), team.name.clone()));
         plan.to_change = plan.count(Finding::is_written);
 
-        if overview.sync.is_none_or(|sync| sync.finished_at.is_none()) {
+        let known = plan.examined + plan.unread;
+        plan.incomplete = overview
+            .sync
+            .as_ref()
+            .is_none_or(|sync| sync.error.is_some() || (sync.finished_at.is_none() && known < sync.found));
+        if plan.incomplete {
+            plan.warnings.push("not every team has been listed and read yet; see `tasan teams status`".into());
+        } else if overview.sync.is_none_or(|sync| sync.finished_at.is_none()) {
             plan.warnings.push("a sync has not finished, so some teams may be missing or out of date".into());
         }
         if plan.unread > 0 {
@@ -108,6 +117,7 @@ impl Plan {
         ensure!(self.examined > 0, "no team was compared, so this plan says nothing; see `tasan teams status`");
         ensure!(!gate || self.to_change == 0, "{} would change", teams(self.to_change));
         ensure!(!gate || self.unread == 0, "{} could not be read, and may change", teams(self.unread));
+        ensure!(!gate || !self.incomplete, "not every team has been listed and read yet, and those may change");
         Ok(())
     }
 

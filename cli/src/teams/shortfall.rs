@@ -61,6 +61,9 @@ pub fn of_teams(overview: &Overview) -> Vec<String> {
 /// Fails unless every team was read, and shown to keep all that is enforced.
 pub fn require_none(overview: &Overview) -> Result<()> {
     let mut causes = of_teams(overview);
+    let passed_over =
+        overview.sync.as_ref().map(|sync| sync.unread).filter(|unread| *unread > 0 && overview.unreadable == 0);
+    causes.extend(passed_over.map(|unread| format!("the sync did not read {}; run it again", teams(unread))));
     let unlisted = overview.sync.as_ref().and_then(|sync| sync.error.as_ref());
     causes.extend(unlisted.map(|error| format!("the list of teams could not be read: {}", plain(error))));
     causes.extend(overview.policy_too_new.then(|| POLICY_TOO_NEW.into()));

@@ -70,14 +70,15 @@ pub fn csv_record<const N: usize>(fields: &impl Serialize, columns: [&str; N]) -
     columns.map(|column| inert(word(&fields[column])))
 }
 
-/// A spreadsheet runs a cell that starts like a formula, and anyone can name a team.
+/// A spreadsheet runs a cell that starts like a formula, and anyone can name a team. In many languages a spreadsheet
+/// also starts a new cell at each semicolon.
 fn inert(cell: String) -> String {
-    let cell = plain(&cell);
-    if cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
-        format!("'{cell}")
-    } else {
-        cell
-    }
+    let guarded = |part: &str| {
+        let start = part.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"');
+        let is_formula = start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        format!("{}{part}", if is_formula { "'" } else { "" })
+    };
+    plain(&cell).split(';').map(guarded).collect::<Vec<_>>().join(";")
 }
 
 #[test]
@@ -86,4 +87,5 @@ fn a_teams_name_is_never_a_formula() {
         assert!(inert(name.into()).starts_with('\''), "{name:?}");
     }
     assert_eq!(inert("Sales, North".into()), "Sales, North");
+    assert_eq!(inert("Sales;=1+1;North".into()), "Sales;'=1+1;North");
 }

@@ -56,6 +56,7 @@ fn explain(verdict: Verdict) -> &'static str {
         Verdict::Undone => "reversed",
         Verdict::ChangedSince => "left alone: changed since",
         Verdict::PolicyWouldRedo => "refused: the policy in force would make the change again",
+        Verdict::Excused => "left alone: an exception in force covers it",
         Verdict::Uncertain => "left alone: Graph never confirmed that tasan made the change",
         Verdict::TeamClosed => "left alone: the team is archived or deleted",
         Verdict::CannotRestore => "left alone: Graph does not take the earlier value",

@@ -44,7 +44,9 @@ pub struct Policy {
     #[schema(read_only)]
     pub saved_by: Option<String>,
     /// A later release saved it. What this one cannot read might narrow a rule, so nothing is enforced.
-    #[serde(skip)]
+    /// The copy that this release shows lacks that part, and so cannot be saved.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schema(read_only)]
     pub is_partly_unknown: bool,
 }
 

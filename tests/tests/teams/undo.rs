@@ -133,3 +133,52 @@ async fn an_app_that_needs_consent_does_not_come_back_and_the_plan_says_why() {
     assert!(item["verdict"] == "reverse" && item["error"].as_str().unwrap().contains("Permissions"), "{item}");
     assert!(!tenant.graph.team(&tenant.ids[0]).unwrap().apps.contains(FakeTeam::STANDUP));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_app_that_was_seen_to_go_and_is_back_is_its_owners() {
+    let tenant = after_a_mistake(1).await;
+    let installed = tenant.graph.team(&tenant.ids[0]).unwrap().apps;
+    for apps in [Default::default(), installed] {
+        tenant.graph.change_quietly(&tenant.ids[0], |team| team.apps = apps);
+        tenant.post("/v1/teams/sync", json!({})).await.ok();
+        tenant.seconds(30).await;
+    }
+    assert_eq!(verdicts(&tenant).await, json!({"changed_since": 1, "reverse": 2}));
+    undo(&tenant).await;
+    assert_eq!(tenant.graph.count_teams(|team| team.has_app(REQUIRED)), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_undo_leaves_alone_what_an_exception_covers() {
+    let tenant = after_a_mistake(1).await;
+    let exception =
+        json!({"team": tenant.ids[0], "subject": REQUIRED, "until": "2099-01-01T00:00:00Z", "reason": "In use"});
+    let rules = json!([{"name": "ban", "apps": {"forbidden": [REQUIRED]}}]);
+    tenant.apply(json!({"mode": "enforce", "rules": rules, "exceptions": [exception]})).await;
+    assert_eq!(verdicts(&tenant).await, json!({"excused": 1, "reverse": 2}));
+    undo(&tenant).await;
+    assert_eq!(tenant.graph.count_teams(|team| team.has_app(REQUIRED)), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn saving_a_policy_cancels_what_the_brake_held_of_an_undo() {
+    let tenant = after_a_mistake(5).await;
+    tenant.seconds(3700).await;
+    tenant.apply(json!({"rules": [], "max_removals_per_hour": 2})).await;
+    undo(&tenant).await;
+    let with_the_app = || tenant.graph.count_teams(|team| team.has_app(REQUIRED));
+    let held = with_the_app();
+    assert!(held > 0);
+    tenant.apply(json!({"rules": []})).await;
+    tenant.post("/v1/teams/resume", json!({})).await.ok();
+    tenant.seconds(120).await;
+    assert_eq!(with_the_app(), held);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_policy_that_lacks_what_a_later_release_saved_cannot_be_saved() {
+    let tenant = Tenant::new(1, drifted, |_| {}).await;
+    let mut shown = policy("enforce");
+    shown["is_partly_unknown"] = true.into();
+    tenant.put("/v1/teams/policy", shown).await.assert_problem(400, "later release");
+}

@@ -36,8 +36,13 @@ pub struct PlannedTeam {
 
 async fn checked(teams: &Teams, policy: Policy) -> Result<Policy, Problem> {
     policy.check().map_err(|mistake| Problem::invalid(&mistake.place, mistake.cause))?;
+    if policy.is_partly_unknown {
+        let cause = "a later release saved this version, and this copy lacks parts that may narrow its rules";
+        return Err(Problem::invalid("is_partly_unknown", cause));
+    }
     match &policy.notify {
-        Some(user) if !teams.can_notify(user).await? => {
+        // One who is named already and has since been erased must not stand in the way of a rollback.
+        Some(user) if !teams.can_notify(user).await? && teams.store.current_policy().await?.notify != policy.notify => {
             Err(Problem::invalid("notify", "this stack's reminders half has no such user, so no push would arrive"))
         }
         _ => Ok(policy),

@@ -61,11 +61,15 @@ pub(super) async fn plan_undo(
     let (policy, states) = futures::try_join!(store.current_policy(), store.states(&changed))?;
     let states: BTreeMap<_, _> = states.iter().filter(|state| !state.deleted).map(|state| (&state.id, state)).collect();
 
+    let changed = Vec::from_iter(changed);
+    let timings: BTreeMap<_, _> = changed.iter().cloned().zip(store.timings(&changed).await?).collect();
+
     let histories = stream::iter(changed).map(|team| async move { store.changes_to(&team, span.0).await });
     let histories: Vec<_> = histories.buffered(QUERIES_AT_ONCE).try_collect().await?;
     let reversals = histories.iter().flat_map(|history| {
         let team = history.first().and_then(|change| states.get(&change.team)).map(|state| expected(state, history));
-        planner::reversals(version, history, team.as_ref(), &policy, now)
+        let overtaken = history.first().map(|change| timings[&change.team].overtaken()).unwrap_or_default();
+        planner::reversals(version, history, team.as_ref(), &overtaken, &policy, now)
     });
     let on_this_page = reversals.filter(|reversal| changes.iter().any(|change| change.id == reversal.change.id));
     Ok(Json(Listing::new(on_this_page.collect(), next)))
@@ -92,9 +96,10 @@ pub(super) async fn start_undo(
         return Err(Problem::conflict(format!("version {version}: {cause}")));
     }
     if policy.is_partly_unknown {
-        return Err(Problem::conflict("a later release saved the policy in force; save it again with this one"));
+        return Err(Problem::conflict("a later release saved the policy in force; apply a policy file with this one"));
     }
-    let request = UndoRequest { version, span, by: caller.name().to_owned(), at: teams.now() };
+    let request =
+        UndoRequest { version, span, in_force: policy.version, by: caller.name().to_owned(), at: teams.now() };
     let requested_at = request.at;
     teams.enqueue(vec![Message::Undo(UndoOrder::Start(request))]).await?;
     Ok((StatusCode::ACCEPTED, Json(SyncRequest { requested_at })))

@@ -51,6 +51,21 @@ impl Change {
     }
 }
 
+/// How our last write left one subject of a team.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Left {
+    pub action: ChangeAction,
+    pub value: Value,
+    /// A read has shown something else since, so what is there now is someone else's.
+    pub is_overtaken: bool,
+}
+
+impl Left {
+    pub fn by(change: &Change) -> Self {
+        Self { action: change.action, value: change.after.clone(), is_overtaken: false }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = TeamChangeAction)]

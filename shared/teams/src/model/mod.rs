@@ -15,7 +15,7 @@ use jiff::SignedDuration;
 
 pub use self::{
     brake::{Approval, Brake, BrakeCause},
-    change::{Change, ChangeAction, ChangeOutcome, Trigger},
+    change::{Change, ChangeAction, ChangeOutcome, Left, Trigger},
     finding::{Excuse, Finding, Kind, Obstacle},
     look::{Cause, Look, Notification},
     open_write::OpenWrite,

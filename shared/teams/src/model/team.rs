@@ -33,9 +33,13 @@ impl Snapshot {
 
     /// Whether the subject of the change has this value.
     pub fn shows(&self, change: &Change, value: &Value) -> bool {
-        match change.action {
-            ChangeAction::ChangeSetting => is_same(&self.setting(&change.subject), value),
-            _ => change.subject.parse().is_ok_and(|app| *value == self.apps.contains(&app)),
+        self.has(change.action, &change.subject, value)
+    }
+
+    pub fn has(&self, action: ChangeAction, subject: &str, value: &Value) -> bool {
+        match action {
+            ChangeAction::ChangeSetting => is_same(&self.setting(subject), value),
+            _ => subject.parse().is_ok_and(|app| *value == self.apps.contains(&app)),
         }
     }
 

@@ -1,6 +1,9 @@
 //! When a team is read: coalescing, rest and backoff. Pure decisions on one small item per team.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -9,7 +12,7 @@ use tasan_graph::TeamId;
 use tasan_platform::{Backoff, random};
 use utoipa::ToSchema;
 
-use super::{CLOCK_SKEW, Cause, Look, Notification, OpenWrite, Standing, Trigger, UndoRequest};
+use super::{CLOCK_SKEW, Cause, Left, Look, Notification, OpenWrite, Standing, Trigger, UndoRequest};
 use crate::resource::{self, Subject};
 
 const REST: SignedDuration = SignedDuration::from_secs(2);
@@ -69,6 +72,10 @@ pub struct Timing {
     pub open_writes: Vec<OpenWrite>,
     /// Since when a subject has been refused, or its writes have not held.
     pub setbacks: BTreeMap<String, Timestamp>,
+    /// By subject.
+    pub left: BTreeMap<String, Left>,
+    /// The subjects whose writes have ended a run, the latest last. Their steps go last, in this order.
+    pub halting: Vec<String>,
     /// Undos with something left to do.
     pub undos: Vec<UndoRequest>,
     /// By version, the start of the last undo that reached the team.
@@ -183,7 +190,13 @@ impl Timing {
 
     /// Whether the next run only repeats what has failed, and so keeps to the retries' share of Graph.
     pub fn is_retry(&self) -> bool {
-        (self.trouble.is_some() && self.retry_at.is_some()) || self.trigger == Some(Trigger::Retry)
+        let only_confirms = self.trouble.is_none() && self.setbacks.is_empty() && !self.open_writes.is_empty();
+        (self.trouble.is_some() && self.retry_at.is_some()) || (self.trigger == Some(Trigger::Retry) && !only_confirms)
+    }
+
+    /// The subjects that someone was seen to change after our last write to them.
+    pub fn overtaken(&self) -> BTreeSet<String> {
+        self.left.iter().filter(|(_, left)| left.is_overtaken).map(|(subject, _)| subject.clone()).collect()
     }
 
     /// When a wake must bring the team back, unless one is on its way for that time.
@@ -209,6 +222,7 @@ impl Timing {
             trouble: None,
             deferrals: 0,
             guessed: false,
+            halting: Vec::new(),
             ..std::mem::take(self)
         };
     }

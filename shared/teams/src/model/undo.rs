@@ -10,6 +10,8 @@ pub struct UndoRequest {
     pub version: u64,
     /// None of the version's changes is outside this span.
     pub span: (Timestamp, Timestamp),
+    /// It was agreed to under this version. Saving another cancels what is left of it.
+    pub in_force: u64,
     pub by: String,
     pub at: Timestamp,
 }

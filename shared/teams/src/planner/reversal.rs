@@ -1,6 +1,6 @@
 //! Which of a policy version's changes to one team can be reversed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ pub enum Verdict {
     ChangedSince,
     /// The policy in force would make the change again.
     PolicyWouldRedo,
+    /// An exception in force says to leave it as it is.
+    Excused,
     /// Graph gave no clear answer, so the change may be someone else's.
     Uncertain,
     /// The team is archived or deleted.
@@ -56,10 +58,12 @@ impl Reversal {
 }
 
 /// `changes` are one team's since the version was saved, oldest first. `team` is `None` if it is gone.
+/// `overtaken` are the subjects that someone was seen to change after our last write.
 pub fn reversals(
     version: u64,
     changes: &[Change],
     team: Option<&Snapshot>,
+    overtaken: &BTreeSet<String>,
     in_force: &Policy,
     now: Timestamp,
 ) -> Vec<Reversal> {
@@ -74,7 +78,7 @@ pub fn reversals(
         let later = changes[place + 1..].iter().filter(|later| later.subject == change.subject);
         let (undos, others): (Vec<_>, Vec<_>) = later.partition(|later| later.undoes == Some(version));
         let verdict = match team.filter(|team| !team.archived) {
-            Some(team) => judge(change, &undos, &others, team, in_force, now),
+            Some(team) => judge(change, &undos, &others, team, overtaken, in_force, now),
             None => Verdict::TeamClosed,
         };
         let error = undos.last().filter(|_| verdict == Verdict::Reverse).and_then(|undo| undo.error.clone());
@@ -88,6 +92,7 @@ fn judge(
     undos: &[&Change],
     others: &[&Change],
     team: &Snapshot,
+    overtaken: &BTreeSet<String>,
     in_force: &Policy,
     now: Timestamp,
 ) -> Verdict {
@@ -99,9 +104,16 @@ fn judge(
         let findings = plan(in_force, &change.team, &reversed, now).findings;
         findings.iter().any(|finding| finding.enforced && finding.subject.eq_ignore_ascii_case(&change.subject))
     };
+    let is_excused = || {
+        let findings = plan(in_force, &change.team, team, now).findings;
+        findings
+            .iter()
+            .any(|finding| finding.excused.is_some() && finding.subject.eq_ignore_ascii_case(&change.subject))
+    };
     if undos.iter().any(|undo| undo.outcome == ChangeOutcome::Applied) || (!undos.is_empty() && !is_as_left) {
         Verdict::Undone
     } else if !is_as_left
+        || overtaken.contains(&change.subject)
         || undos.iter().any(|undo| undo.was_made())
         || others.iter().filter(|later| !later.may_be_work_of(change.policy_version)).any(is_by_another)
     {
@@ -110,6 +122,8 @@ fn judge(
         Verdict::Uncertain
     } else if change.action == ChangeAction::ChangeSetting && !settings::can_write(&change.subject, &change.before) {
         Verdict::CannotRestore
+    } else if is_excused() {
+        Verdict::Excused
     } else if would_be_redone() {
         Verdict::PolicyWouldRedo
     } else {

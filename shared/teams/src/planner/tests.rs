@@ -139,7 +139,11 @@ fn an_undo_reverses_only_what_its_version_surely_did_and_no_one_has_touched() {
     ];
     let in_force = policy(json!([{"apps": {"forbidden": ["app.banned"]}}]), json!([]));
     for (place, (changes, expected)) in cases.into_iter().enumerate() {
-        let verdict = |team| reversals(1, &changes, team, &in_force, NOW.parse().unwrap()).pop().map(|it| it.verdict);
+        let verdict = |team| {
+            reversals(1, &changes, team, &Default::default(), &in_force, NOW.parse().unwrap())
+                .pop()
+                .map(|it| it.verdict)
+        };
         let team = team();
         assert_eq!(
             (verdict(Some(&team)), verdict(None)),

@@ -6,7 +6,7 @@ use tasan_platform::Result;
 use super::run::Run;
 use crate::{
     metric,
-    model::{ChangeOutcome, Finality, Obstacle, OpenWrite, Snapshot},
+    model::{ChangeOutcome, Finality, Left, Obstacle, OpenWrite, Snapshot},
     store::Entry,
 };
 
@@ -44,9 +44,15 @@ impl Run<'_> {
                 (ChangeOutcome::Accepted, Finality::NotShown) => ChangeOutcome::NotHeld,
                 _ => continue,
             };
+            if change.outcome == ChangeOutcome::Applied {
+                self.timing.left.insert(change.subject.clone(), Left::by(&change));
+            }
             let seen_name = || self.app_names.get(&change.subject.parse().ok()?).cloned();
             change.app_name = change.app_name.clone().or_else(seen_name);
             decided.push(change);
+        }
+        for (subject, left) in &mut self.timing.left {
+            left.is_overtaken |= !team.archived && !team.has(left.action, subject, &left.value);
         }
         if has_lost_an_app {
             self.count_loss().await?;

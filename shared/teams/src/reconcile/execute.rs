@@ -30,7 +30,10 @@ impl Run<'_> {
                 None => due.push(finding),
             }
         }
-        for step in planner::steps(self.policy, &due) {
+        let mut steps = planner::steps(self.policy, &due);
+        let is_about = |step: &Step, subject: &String| step.findings.iter().any(|it| it.subject == *subject);
+        steps.sort_by_key(|step| self.timing.halting.iter().rposition(|subject| is_about(step, subject)));
+        for step in steps {
             let ending = match self.attempt(graph, &step, reading, undo).await {
                 Ok(ending) => ending,
                 Err(Stop::Graph(error)) => Ending::Failed(error),
@@ -41,6 +44,10 @@ impl Run<'_> {
                 }
             };
             self.react_to(&ending);
+            if self.halted && matches!(&ending, Ending::Failed(error) if error.retry_after().is_none()) {
+                self.timing.halting.retain(|subject| !is_about(&step, subject));
+                self.timing.halting.extend(step.findings.first().map(|finding| finding.subject.clone()));
+            }
             for finding in step.findings {
                 left.push(self.after(finding, &ending));
             }

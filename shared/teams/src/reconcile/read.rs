@@ -95,7 +95,9 @@ impl Run<'_> {
         let blank = || may_be_a_team.then(|| TeamState::blank(self.team.clone()));
         self.state =
             self.previous().cloned().or_else(blank).filter(|state| may_be_a_team || !state.deleted).map(|mut state| {
-                state.findings.retain(|finding| finding.kind != Kind::Unreadable && obstacle.is_none());
+                // An excused one stays, so that the end of its exception still brings a read.
+                let stays = |finding: &Finding| obstacle.is_none() || finding.excused.is_some();
+                state.findings.retain(|finding| finding.kind != Kind::Unreadable && stays(finding));
                 state.findings.push(Finding::unreadable(obstacle, detail));
                 let policy_version = obstacle.map_or(state.policy_version, |_| self.policy.version);
                 TeamState { policy_version, indexed: true, ..state }

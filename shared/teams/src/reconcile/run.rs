@@ -199,6 +199,7 @@ impl<'a> Run<'a> {
         let wanted: Vec<_> = plan.findings.iter().filter(|finding| finding.is_written()).cloned().collect();
         self.state = Some(self.state_of(&reading, plan.rules, plan.findings));
         let left = self.correct(graph, wanted.clone(), &reading, None).await?;
+        self.timing.undos.retain(|request| request.in_force == self.policy.version);
         for request in self.timing.undos.clone() {
             self.undo(graph, &request, &wanted, &reading).await?;
         }
@@ -228,8 +229,8 @@ impl<'a> Run<'a> {
         reading: &Reading,
     ) -> Result<()> {
         let changes = self.teams.store.changes_to(self.team, request.span.0).await?;
-        let reversals =
-            planner::reversals(request.version, &changes, Some(&reading.snapshot), self.policy, self.teams.now());
+        let (team, overtaken) = (Some(&reading.snapshot), self.timing.overtaken());
+        let reversals = planner::reversals(request.version, &changes, team, &overtaken, self.policy, self.teams.now());
         let wanted = reversals.iter().filter(|it| it.verdict == Verdict::Reverse).map(planner::Reversal::finding);
         let wanted = wanted.filter(|wish| corrected.iter().all(|finding| finding.subject != wish.subject));
         let left = self.correct(graph, wanted.collect(), reading, Some(request)).await?;
