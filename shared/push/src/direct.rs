@@ -13,6 +13,8 @@ use crate::{Code, Limits, Outcome, Provider, Push};
 pub(crate) const LIMITS: Limits = Limits { pushes_per_send: 500, timeout: Duration::from_secs(10) };
 /// With less time left, a second try would risk ending in doubt.
 const TIME_FOR_A_TRY: Duration = Duration::from_secs(5);
+/// Later than this, the caller must decide anew whether the push is still wanted.
+const SECOND_TRY_WITHIN: Duration = Duration::from_millis(500);
 
 pub(crate) struct Answer {
     pub outcome: Outcome,
@@ -56,11 +58,11 @@ pub(crate) async fn send<D: Direct>(provider: &D, pushes: &[&Push]) -> Vec<Outco
     let deadline = Instant::now() + LIMITS.timeout;
     let mut outcomes = vec![Outcome::retry(Code::Unavailable); pushes.len()];
     let mut open: Vec<_> = (0..pushes.len()).collect();
-    for _ in 0..2 {
-        if open.is_empty() || Instant::now() > deadline - TIME_FOR_A_TRY {
+    for leave_by in [deadline - TIME_FOR_A_TRY, Instant::now() + SECOND_TRY_WITHIN] {
+        if open.is_empty() || Instant::now() > leave_by {
             break;
         }
-        let access = timeout_at(deadline - TIME_FOR_A_TRY, provider.access()).await;
+        let access = timeout_at(leave_by, provider.access()).await;
         let access = match access.unwrap_or(Err(Code::Unavailable)) {
             Ok(access) => access,
             Err(code) => {

@@ -145,7 +145,7 @@ async fn an_app_that_was_seen_to_go_and_is_back_is_its_owners() {
     }
     assert_eq!(verdicts(&tenant).await, json!({"changed_since": 1, "reverse": 2}));
     undo(&tenant).await;
-    assert_eq!(tenant.graph.count_teams(|team| team.has_app(REQUIRED)), 1);
+    assert_eq!(tenant.graph.count_teams(|team| team.apps.contains(REQUIRED)), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -157,7 +157,7 @@ async fn an_undo_leaves_alone_what_an_exception_covers() {
     tenant.apply(json!({"mode": "enforce", "rules": rules, "exceptions": [exception]})).await;
     assert_eq!(verdicts(&tenant).await, json!({"excused": 1, "reverse": 2}));
     undo(&tenant).await;
-    assert_eq!(tenant.graph.count_teams(|team| team.has_app(REQUIRED)), 1);
+    assert_eq!(tenant.graph.count_teams(|team| team.apps.contains(REQUIRED)), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -166,7 +166,7 @@ async fn saving_a_policy_cancels_what_the_brake_held_of_an_undo() {
     tenant.seconds(3700).await;
     tenant.apply(json!({"rules": [], "max_removals_per_hour": 2})).await;
     undo(&tenant).await;
-    let with_the_app = || tenant.graph.count_teams(|team| team.has_app(REQUIRED));
+    let with_the_app = || tenant.graph.count_teams(|team| team.apps.contains(REQUIRED));
     let held = with_the_app();
     assert!(held > 0);
     tenant.apply(json!({"rules": []})).await;

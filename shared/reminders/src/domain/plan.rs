@@ -215,8 +215,10 @@ fn ready(transition: Transition) -> Plan {
 /// alone, so queueing that again is harmless.
 fn after(delivery: Delivery, facts: Facts, then: Timestamp) -> Transition {
     let resume = delivery.is_open().then(|| (then.max(delivery.start()), Task::Resume(delivery.id.clone())));
+    let has_no_try_left = delivery.is_open() && delivery.retry_at >= Some(limit_of(&delivery, facts));
     let repeat = facts.user.reminder_of(&delivery.id).and_then(|(_, reminder)| reminder.spec.repeat);
-    let repeat = repeat.filter(|repeat| delivery.id.repeat_number() < repeat.times && was_tried(&delivery));
+    let repeat =
+        repeat.filter(|repeat| delivery.id.repeat_number() < repeat.times && (was_tried(&delivery) || has_no_try_left));
     let repeat = repeat.map(|repeat| {
         let late = delivery.sent_at.map_or(0, |sent_at| sent_at.duration_since(delivery.start()).as_secs());
         let due = delivery.start() + SignedDuration::from_secs(late + 60 * i64::from(repeat.every_minutes));

@@ -171,6 +171,20 @@ fn each_answer_of_a_provider_leads_to_one_state() {
 }
 
 #[test]
+fn a_repeat_does_not_wait_for_a_push_that_has_no_try_left() {
+    let mut scene = Scene::new();
+    let repeat = crate::domain::Repeat { every_minutes: 5, times: 1 };
+    scene.user.reminders.values_mut().for_each(|reminder| reminder.spec.repeat = Some(repeat));
+    scene.claim();
+    let refusal = Answer::Retry { reason: Reason::RateLimited, strike: false, wait: Duration::from_hours(2) };
+    let input = Input::Answered { answers: &[(PHONE.parse().unwrap(), refusal)], sent_at: at("09:00") };
+    assert_eq!(
+        describe(&apply(scene.delivery.clone(), input, scene.facts(&[]))),
+        "pending rate_limited 10:00:01 09:05:00"
+    );
+}
+
+#[test]
 fn one_devices_wait_holds_up_no_other() {
     let mut scene = Scene::new();
     let [phone, tablet]: [DeviceId; 2] = [PHONE, "installation-of-tablet"].map(|id| id.parse().unwrap());
