@@ -5,9 +5,21 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use tasan_reminders::api::Assumed;
+use serde::Deserialize;
+use tasan_platform::http::MAX_BODY_BYTES;
+use tasan_reminders::{api::Assumed, domain::Template};
 
 use super::wave::{Row, Subject};
+
+/// What a request has room for, beside its rows.
+const MAX_TEXT_BYTES: usize = MAX_BODY_BYTES / 4;
+
+#[derive(Deserialize)]
+struct TemplateRow {
+    template: Template,
+    #[serde(default)]
+    if_absent: bool,
+}
 
 #[derive(Default)]
 pub struct Rehearsal {
@@ -15,6 +27,8 @@ pub struct Rehearsal {
     /// Each subject with its user, as hashes: a few bytes for each, however long the rows are.
     created: HashMap<u64, u64>,
     categories: BTreeSet<String>,
+    /// With the size of each one's row.
+    templates: HashMap<String, (Template, usize)>,
 }
 
 impl Rehearsal {
@@ -23,6 +37,11 @@ impl Rehearsal {
             self.created.entry(self.hasher.hash_one(subject)).or_insert(self.hasher.hash_one(row.user()));
             if let Subject::Category(name) = subject {
                 self.categories.insert(name.clone());
+            }
+            if let Subject::Template(id) = subject
+                && let Ok(TemplateRow { template, if_absent: false }) = serde_json::from_str(row.json.get())
+            {
+                self.templates.insert(id.clone(), (template, row.json.get().len()));
             }
         }
     }
@@ -37,10 +56,17 @@ impl Rehearsal {
             chosen.map(|(index, _)| index).collect()
         };
         let templates = rows.iter().filter_map(|row| row.template.as_ref());
-        let templates = templates.filter(|id| self.user_of(&Subject::Template((*id).clone())).is_some());
+        let templates: BTreeSet<_> =
+            templates.filter(|id| self.user_of(&Subject::Template((*id).clone())).is_some()).collect();
+        let texts = templates.iter().filter_map(|id| self.templates.get(*id));
+        let texts = texts.scan(MAX_TEXT_BYTES, |room, (template, bytes)| {
+            *room = room.checked_sub(*bytes)?;
+            Some(template.clone())
+        });
         Assumed {
             categories: self.categories.iter().filter_map(|name| name.parse().ok()).collect(),
-            templates: templates.filter_map(|id| id.parse().ok()).collect(),
+            templates: templates.iter().filter_map(|id| id.parse().ok()).collect(),
+            texts: texts.collect(),
             user_exists: rows_where(&|_, it| matches!(it, Subject::User(_)) && self.user_of(it).is_some()),
             device_is_taken: rows_where(&|row, it| {
                 self.user_of(it).is_some_and(|user| user != self.hasher.hash_one(row.user()))

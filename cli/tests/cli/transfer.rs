@@ -64,6 +64,8 @@ async fn a_dry_run_writes_nothing_and_agrees_with_the_real_run_across_requests()
         json!({"user": "dana@example.com", "token": "ExponentPushToken[example-dana]", "paused": true}),
         json!({"user": "eve", "time_zone": "UTC", "token": "ExponentPushToken[example-dana]"}),
         json!({"user": "eve", "locale": "fi"}),
+        json!({"user": "dana@example.com", "reminder": {"id": "y", "category": "appointment",
+            "schedule": {"times": ["09:00"]}, "template": "dose", "vars": {"drug": "Iron"}}}),
     ];
     let file = format!("{JSON_LINES}{gap}{}", later.map(|row| row.to_string()).join("\n"));
     let dry = served.import(&file, &["--json", "--dry-run"]).await.out;
@@ -71,9 +73,10 @@ async fn a_dry_run_writes_nothing_and_agrees_with_the_real_run_across_requests()
     let real = served.import(&file, &["--json"]).await.out;
     assert_eq!(dry.replace("\"dry_run\":true", "\"dry_run\":false"), real);
     let expected = [
+        r#"{"line":1006,"error":"vars: `drug` is missing"#,
         r#"{"line":1008,"error":"device: this device or its token belongs to another user"}"#,
         r#"{"line":1009,"error":"user: there is no such user"#,
-        r#"{"imported":7,"refused":1002,"#,
+        r#"{"imported":7,"refused":1003,"#,
     ];
     assert_says(&real, &expected);
 }
@@ -94,10 +97,10 @@ async fn throttling_a_lost_answer_and_megabytes_of_rows_do_not_stop_an_import() 
         }
     });
     let served = Served::with(|_| {}, |router| router.layer(unreliable)).await;
-    let rows = (0..500).map(|number| format!("ann,UTC,a,meal,09:00,{number},{}\n", "x".repeat(3000)));
+    let rows = (0..950).map(|number| format!("ann,UTC,a,meal,09:00,{number},{}\n", "x".repeat(1500)));
     let file = format!("user,time_zone,reminder,category,times,title,body\n{}", rows.collect::<String>());
-    assert_says(&served.import(file, &[]).await.ok(), &["Imported 500 rows."]);
-    assert_eq!(served.get(&["v1", "users", "ann", "reminders", "a"]).await["title"], "499");
+    assert_says(&served.import(file, &[]).await.ok(), &["Imported 950 rows."]);
+    assert_eq!(served.get(&["v1", "users", "ann", "reminders", "a"]).await["title"], "949");
     assert_eq!(requests.load(Ordering::Relaxed), 3 + 2);
 }
 

@@ -22,7 +22,7 @@ use utoipa::ToSchema;
 use super::{App, Author, Reply, settings::category_from};
 use crate::{
     Reminders,
-    domain::{BroadcastState, Name, UserId},
+    domain::{BroadcastState, Name, Template, UserId},
     store::{broadcast_expiry, keys},
 };
 
@@ -44,11 +44,13 @@ pub(super) struct Import {
 }
 
 /// For a dry run that takes several requests: what the earlier ones would have written.
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Assumed {
     pub categories: BTreeSet<Name>,
     pub templates: BTreeSet<Name>,
+    /// Those of them against which the rows' `vars` are to be checked.
+    pub texts: Vec<Template>,
     /// The indexes of the rows whose user has been created.
     pub user_exists: BTreeSet<usize>,
     /// The indexes of the rows whose device or token has gone to another user.
@@ -114,6 +116,11 @@ pub(super) async fn import_rows(
     let mut known = app.known_to(by_user.values().flatten().map(|(_, row)| row).collect(), author.name()).await?;
     known.replace = import.replace;
     known.templates.extend(assumed.templates.into_iter().map(|id| (id, None)));
+    for template in assumed.texts {
+        template.check()?;
+        let id = template.id.clone().ok_or_else(|| Problem::invalid("assume.texts", "each needs an `id`"))?;
+        known.templates.insert(id, Some(template));
+    }
     for name in &assumed.categories {
         known.settings.set_category(known.settings.category(name))?;
     }
