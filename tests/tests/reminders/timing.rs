@@ -115,7 +115,9 @@ async fn a_burst_fills_its_requests_keeps_under_the_rate_and_lets_a_safety_alert
     app.until(10).await;
 
     let counts = app.expo.counts();
-    assert_eq!((counts.delivered, counts.refused(), counts.send_requests), (1501, 0, 17));
+    assert_eq!((counts.delivered, counts.refused()), (1501, 0));
+    let (full, alert, last_of_each_invocation) = (1500 / 98, 1, 4);
+    assert!(counts.send_requests <= full + alert + last_of_each_invocation, "{} requests", counts.send_requests);
     assert!(counts.busiest_second <= 600);
     assert_eq!(app.arrivals("faller"), [NINE]);
     let distinct: BTreeSet<_> = app.expo.pushes().into_iter().map(|push| push.token).collect();

@@ -166,7 +166,11 @@ impl Reminders {
         let changed = categories.filter(|category| after.is_empty() && category.updated_by.is_some());
         let rows = changed.map(|category| json!({"category": category}));
         let rows = rows.chain(templates.into_iter().map(|template| json!({"template": template})));
-        Ok((rows.map(ExportRow::from).collect(), next.map_or("broadcasts ".into(), |next| format!("templates {next}"))))
+        let (broadcasts, next) = match next {
+            Some(next) => (Vec::new(), format!("templates {next}")),
+            None => self.rows_of_broadcasts("").await?,
+        };
+        Ok((rows.map(ExportRow::from).chain(broadcasts).collect(), next))
     }
 
     async fn rows_of_broadcasts(&self, after: &str) -> Reply<(Vec<ExportRow>, String)> {

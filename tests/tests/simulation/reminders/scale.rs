@@ -149,7 +149,7 @@ async fn a_burst_that_is_not_sent_spreads_over_the_index_in_the_order_of_its_fan
     app.put("/v1/sending", json!({"mode": "shadow"})).await.ok();
     app.platform.clock.sleep_until(utc("09:01:00")).await;
     let items = all_items(&app).await;
-    let indexed = items.iter().filter(|item| item["ipk"].is_object());
+    let indexed = items.iter().filter(|item| item["ipk"].is_object() && !text(item, "ipk").starts_with("ids#"));
     let shards: Vec<_> =
         BTreeMap::from_iter(indexed.map(|item| (text(item, "pk"), text(item, "ipk")))).into_values().collect();
     assert_eq!(shards.len(), 400);
