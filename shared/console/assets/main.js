@@ -103,7 +103,7 @@ addEventListener("keyrefused", () => {
   if (why || reach) askForKey(why);
 });
 // Another tab has signed out.
-addEventListener("storage", () => reach && !key.get() && askForKey());
+addEventListener("storage", () => !key.get() && askForKey());
 // The browser may keep this page whole and bring it back after a sign-out.
 addEventListener("pagehide", clear);
 addEventListener("pageshow", ({ persisted }) => persisted && show());

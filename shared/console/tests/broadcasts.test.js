@@ -54,14 +54,32 @@ test("an edit takes the review away, so that only what was seen is sent", async 
   await button(page, "Send to 3 users").waitFor();
 });
 
+test("a start in the past, or an audience that has changed since the review, sends nothing", async (t) => {
+  const page = await compose(t, "Stale");
+  await page.getByLabel("Start").fill("2027-02-27T09:00");
+  await button(page, "Review").click();
+  await sees(page.getByRole("status"), "in the past");
+  await page.getByLabel("Start").fill("");
+  await button(page, "Review").click();
+  await button(page, "Send to 2 users").waitFor();
+  await stack.call("PUT", "/v1/users/cai/tags", { tags: ["pilot"] });
+  t.after(() => stack.call("PUT", "/v1/users/cai/tags", { tags: [] }));
+  await button(page, "Send to 2 users").click();
+  await sees(page.getByRole("status"), "has changed");
+  assert.deepEqual(await broadcastsTitled("Stale"), []);
+});
+
 test("a lost answer and another try make one broadcast, which can be cancelled before it starts", async (t) => {
   const page = await compose(t, "Later");
   await page.getByLabel("Start").fill("2027-03-02T09:00");
   await button(page, "Review").click();
   await button(page, "Send to 2 users").waitFor();
-  await page.route("**/v1/broadcasts", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await page.route("**/v1/broadcasts", (route) =>
+    route.request().postDataJSON()?.dry_run ? route.continue() : route.fetch().then(() => route.abort()),
+  );
   await pressAndAnswer(page, "Send to 2 users", "accept");
-  await sees(page.getByRole("status"), "did not answer");
+  await sees(page.getByRole("status"), "did not answer", "may have been sent");
+  await page.unroute("**/v1/broadcasts");
   await pressAndAnswer(page, "Send to 2 users", "accept");
   await sees(card(page, "Details"), "Scheduled", "2 Mar, 09:00");
   await pressAndAnswer(page, "Cancel the broadcast", "accept");

@@ -137,6 +137,11 @@ test("sending is held and released, after asking, and a category in shadow mode 
   await pressAndAnswer(page, "Hold sending", "accept");
   await sees(page.locator(".banner"), "Sending is on hold except for mood.");
   await push();
+  await until("the push is held", async () => {
+    const { items } = await stack.call("GET", "/v1/users/ben/deliveries");
+    return Boolean(items[0]?.reason);
+  });
+  await passTime(page);
   await sees(page.locator(".banner"), "1 waiting.", "on hold");
   assert.equal(await button(page, "Hold sending").count(), 0);
 

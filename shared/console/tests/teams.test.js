@@ -27,7 +27,8 @@ async function apply(stack, policy) {
  * @param {TestContext} test
  */
 async function setUp(test) {
-  const host = await startStack();
+  // The host calls its fake too, so under Graph's limits the two stacks would throttle each other.
+  const host = await startStack("--graph-rate", "0");
   test.after(host.stop);
   const graph = { failsFor: /^$/ };
   const door = await serve(async (request, response) => {

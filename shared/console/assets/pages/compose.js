@@ -1,12 +1,12 @@
 /** @import { Broadcast, Child, NewBroadcast, Template, Visit } from "../../types.js" */
 /** @import { Feed, Feeds } from "../feeds.js" */
-import { change, get, getAll, newId, path } from "../api.js";
+import { change, get, getAll, newId, path, Refusal } from "../api.js";
 import { fill, h } from "../dom.js";
 import { action } from "../parts/action.js";
 import { card, columns, counted, empty, heading, note } from "../parts/basics.js";
 import { categoryChoice, field, offer, variablesField } from "../parts/fields.js";
 import { lockScreen, notification, previewTemplate } from "../parts/preview.js";
-import { browserZone, dayAndClock } from "../time.js";
+import { browserZone, dayAndClock, now } from "../time.js";
 
 /**
  * The form, and a function that reads the request from it.
@@ -62,9 +62,35 @@ function broadcastForm(feeds) {
   return { form, read };
 }
 
-/** @param {NewBroadcast} request */
-async function preview({ template, vars, title, body, category }) {
-  if (template) return previewTemplate(await get(path`/v1/templates/${template}`), vars ?? {});
+/** @typedef {{ recipients: number, template?: Template }} Outlook */
+
+/**
+ * What the request would do now. Both parts can change while the form does not.
+ * @param {NewBroadcast} request
+ * @returns {Promise<Outlook>}
+ */
+async function outlookOf(request) {
+  if (request.send_at && Date.parse(request.send_at) < now())
+    throw new Error("The start is in the past. Leave it empty to send now.");
+  /** @type {{ recipients: number }} */
+  const { recipients } = await change("POST", "/v1/broadcasts", { ...request, dry_run: true });
+  return { recipients, template: request.template ? await get(path`/v1/templates/${request.template}`) : undefined };
+}
+
+/** @param {unknown} error */
+function explainFailedSend(error) {
+  if (error instanceof Refusal && error.status < 500) return error;
+  return new Error(
+    "The stack did not answer, so it may have been sent. Sending it again from here, unchanged, is safe.",
+  );
+}
+
+/**
+ * @param {NewBroadcast} request
+ * @param {Outlook} outlook
+ */
+async function preview({ vars, title, body, category }, { template }) {
+  if (template) return previewTemplate(template, vars ?? {});
   return lockScreen(notification({ title: title ?? "", body: body ?? "" }, category));
 }
 
@@ -85,14 +111,18 @@ export default function compose({ reach, feeds }) {
   form.addEventListener("input", forgetReview);
   forgetReview();
 
-  /** @type {(request: NewBroadcast, recipients: number) => Child} */
-  const sendAction = (request, recipients) =>
-    action(`Send to ${counted(recipients, "user")}`, async () => {
-      const when = request.send_at ? `on ${dayAndClock(request.send_at)}` : "now";
-      if (!confirm(`Send this to ${counted(recipients, "user")} ${when}? What has left cannot be called back.`))
+  /** @type {(request: NewBroadcast, outlook: Outlook) => Child} */
+  const sendAction = (request, outlook) =>
+    action(`Send to ${counted(outlook.recipients, "user")}`, async () => {
+      if (JSON.stringify(await outlookOf(request)) !== JSON.stringify(outlook))
+        throw new Error("The audience or the template has changed. Review it again.");
+      const when = request.send_at ? `on ${dayAndClock(request.send_at)}, or to as many as there are then` : "now";
+      if (!confirm(`Send this to ${counted(outlook.recipients, "user")} ${when}? What has left cannot be called back.`))
         return "";
       /** @type {Broadcast} */
-      const { id } = await change("POST", "/v1/broadcasts", request, { "idempotency-key": attempt });
+      const { id } = await change("POST", "/v1/broadcasts", request, { "idempotency-key": attempt }).catch((error) => {
+        throw explainFailedSend(error);
+      });
       attempt = newId();
       forgetReview();
       location.hash = path`#/broadcasts/${id}`;
@@ -102,13 +132,12 @@ export default function compose({ reach, feeds }) {
   const review = async () => {
     if (!form.reportValidity()) return "";
     const [request, editsBefore] = [read(), edits];
-    /** @type {{ recipients: number }} */
-    const { recipients } = await change("POST", "/v1/broadcasts", { ...request, dry_run: true });
-    const shown = await preview(request);
+    const outlook = await outlookOf(request);
+    const shown = await preview(request, outlook);
     if (edits !== editsBefore) return "It was edited meanwhile. Review it again.";
     const caveat = note("The count includes users who have no device, or have muted the category.");
-    fill(reviewed, shown, caveat, sendAction(request, recipients));
-    fill(verdict, `It goes to ${counted(recipients, "user")}. Nothing is sent yet.`);
+    fill(reviewed, shown, caveat, sendAction(request, outlook));
+    fill(verdict, `It goes to ${counted(outlook.recipients, "user")}. Nothing is sent yet.`);
     return verdict;
   };
   form.append(action("Review", review, { isPrimary: false }));

@@ -30,6 +30,8 @@ function modeAction(feeds, { label, from, to, effect }) {
     const sending = await get("/v1/sending");
     const scope = scopeOf(sending, from);
     if (scope !== undefined && confirm(`${label}${scope || " for every category"}? ${effect}`)) {
+      if (JSON.stringify(await get("/v1/sending")) !== JSON.stringify(sending))
+        throw new Error("Someone changed the sending mode meanwhile, so this did nothing.");
       const moved = (/** @type {Mode} */ mode) => (mode === from ? to : mode);
       const own = Object.entries(sending.categories ?? {}).map(([name, mode]) => [name, moved(mode)]);
       await change("PUT", "/v1/sending", { mode: moved(sending.mode), categories: Object.fromEntries(own) });
